@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -45,7 +47,15 @@ inline std::vector<std::string> instruction_sets() {
 inline std::atomic<int> chosen_set{int(instruction_sets().size()) - 1};
 
 template <class Parameters>
-void dispatch(const Parameters& parameters, const Context& context) {
+void dispatch(const Parameters& parameters, const Context& given) {
+  // Small scratch is not worth the interpreter's lock and a call into torch.
+  constexpr std::size_t kSmall = 1 << 20;
+  std::vector<std::unique_ptr<void, decltype(&std::free)>> owned;
+  Context context = given;
+  context.allocate = [&](std::size_t bytes) {
+    void* memory = bytes <= kSmall ? std::aligned_alloc(64, ceil_div<std::size_t>(bytes, 64) * 64) : nullptr;
+    return memory ? owned.emplace_back(memory, std::free).get() : given.allocate(bytes);
+  };
 #if defined(__x86_64__)
   if (chosen_set == 2) return avx512::run(parameters, context);
   if (chosen_set == 1) return avx2::run(parameters, context);

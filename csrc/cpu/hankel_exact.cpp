@@ -6,9 +6,28 @@
 namespace seaops::SEAOPS_ISA {
 namespace {
 
-constexpr int kChunk = 1024;  // samples that are widened to double at a time
-constexpr int kLagTile = 4;
+constexpr int kLagGroup = 4, kLagGroups = 3;     // a group's lags share one load of their later samples
 constexpr int kFilterTile = 3, kOutputTile = 4;  // filters, and vectors of each one's outputs, in registers
+
+// Lag `first` + g kLagGroup + s is the sum of x[k] x[k + lag] over `count` values of k from kLagGroup - 1 - s.
+// Starting the lags at different k lets seven loads feed twelve sums.
+template <int kGroups>
+__attribute__((noinline)) void lag_tile(const float* x, int count, int first, double* sums) {
+  constexpr int kChunk = 64 * kDoubleLanes;  // summed apart, which bounds the rounding
+  Doubles totals[kGroups * kLagGroup] = {};
+  for (const float *at = x + kLagGroup - 1, *end = at + count; at < end;) {
+    Doubles parts[kGroups * kLagGroup] = {};
+    for (const float* stop = at + smaller<std::ptrdiff_t>(kChunk, end - at); at < stop; at += kDoubleLanes) {
+      __builtin_prefetch(at + 256);
+      SEAOPS_UNROLL
+      for (int lag = 0; lag < kGroups * kLagGroup; ++lag)
+        parts[lag] += load_widened(at - lag % kLagGroup) * load_widened(at + first + lag / kLagGroup * kLagGroup);
+    }
+    SEAOPS_UNROLL
+    for (int lag = 0; lag < kGroups * kLagGroup; ++lag) totals[lag] += parts[lag];
+  }
+  for (int lag = 0; lag < kGroups * kLagGroup; ++lag) sums[lag] = sum(totals[lag]);
+}
 
 SEAOPS_INLINE Floats load_samples(const float* from, float) { return load(from); }
 SEAOPS_INLINE Doubles load_samples(const float* from, double) { return load_widened(from); }
@@ -32,14 +51,17 @@ __attribute__((noinline)) void filter_tile(const Filters<Real>& f, std::int64_t 
       }
     return;
   }
-  for (int next = 0; next < outputs; next += kStep) {
-    const int n = smaller(next, outputs - kStep);  // the last step overlaps the one before
+  // The first and the last step overlap their neighbours, so that the others can store whole cache lines.
+  const int misaligned = reinterpret_cast<std::uintptr_t>(output) / sizeof(float) % kWidth;
+  for (int next = -misaligned; next < outputs; next += kStep) {
+    const int n = std::clamp(next, 0, outputs - kStep);
     Vector totals[kCount][kOutputTile] = {};
     const auto add_tap = [&](int j, bool mirrored) SEAOPS_INLINE_LAMBDA {
       SEAOPS_UNROLL
       for (int v = 0; v < kOutputTile; ++v) {
         Vector samples = load_samples(x + n + j + v * kWidth, Real());
         if (mirrored) samples += load_samples(x + n + f.width - 1 - j + v * kWidth, Real());
+        keep_in_register(samples);
         SEAOPS_UNROLL
         for (int c = 0; c < kCount; ++c) totals[c][v] += taps[c * pitch + j] * samples;
       }
@@ -57,36 +79,23 @@ __attribute__((noinline)) void filter_tile(const Filters<Real>& f, std::int64_t 
 
 class ExactThread : public Thread {
  public:
-  static std::int64_t doubles(const Hankel& p) { return kChunk + ceil_div(p.rows + kLagTile, 8) * 8; }
-
-  ExactThread(const Hankel& p, double* memory) : p_(p), widened_(memory) {}
+  explicit ExactThread(const Hankel& p) : p_(p) {}
 
   const float* series() const { return p_.series; }
 
-  __attribute__((noinline)) void lag_sums(double* sums) const {
-    constexpr int kStep = 2 * kDoubleLanes;
-    const int rows = p_.rows, whole = p_.columns() / kStep * kStep;
+  void lag_sums(double* sums) const {
     const float* x = p_.series;
-    for (int lag = 0; lag < rows; ++lag) {
-      double total = 0;
-      for (int k = whole; k < p_.columns(); ++k) total += double(x[k]) * x[k + lag];
-      sums[lag] = total;
-    }
-    for (int start = 0; start < whole; start += kChunk) {
-      const int count = smaller(kChunk, whole - start);
-      std::fill_n(std::copy_n(x + start, count + rows - 1, widened_), kLagTile, 0);
-      for (int first = 0; first < rows; first += kLagTile) {
-        Doubles totals[kLagTile][2] = {};
-        for (const double* at = widened_; at < widened_ + count; at += kStep) {
-          SEAOPS_UNROLL
-          for (int lag = 0; lag < kLagTile; ++lag) {
-            totals[lag][0] += load(at) * load(at + first + lag);
-            totals[lag][1] += load(at + kDoubleLanes) * load(at + kDoubleLanes + first + lag);
-          }
-        }
-        SEAOPS_UNROLL
-        for (int lag = 0; lag < kLagTile; ++lag)
-          if (first + lag < rows) sums[first + lag] += sum(totals[lag][0] + totals[lag][1]);
+    const int columns = p_.columns(), whole = larger(columns - kLagGroup + 1, 0) / kDoubleLanes * kDoubleLanes;
+    for (int first = 0; first < p_.rows; first += kLagGroups * kLagGroup) {
+      const int lags = smaller(p_.rows - first, kLagGroups * kLagGroup), groups = ceil_div(lags, kLagGroup);
+      double tile[kLagGroups * kLagGroup] = {};
+      if (whole) (groups == 1 ? lag_tile<1> : groups == 2 ? lag_tile<2> : lag_tile<3>)(x, whole, first, tile);
+      for (int lag = first; lag < first + lags; ++lag) {
+        const int start = smaller(kLagGroup - 1 - lag % kLagGroup, columns);
+        double rest = 0;
+        for (int k = 0; k < start; ++k) rest += double(x[k]) * x[k + lag];
+        for (int k = start + whole; k < columns; ++k) rest += double(x[k]) * x[k + lag];
+        sums[lag] = tile[lag - first] + rest;
       }
     }
   }
@@ -103,18 +112,16 @@ class ExactThread : public Thread {
 
  private:
   const Hankel& p_;
-  double* const widened_;
 };
 
 }  // namespace
 
 void run(const HankelExact& p, const Context& context) {
   using Solver = ExactSolver<ExactThread>;
-  const std::int64_t own = ExactThread::doubles(p);
-  for_each_series(p, workers_for(context, p.batch > 1), context, own + Solver::doubles(p),
-                  [own](const Hankel& one, double* memory) {
-                    ExactThread thread(one, memory);
-                    Solver(thread, one, memory + own).solve();
+  for_each_series(p, workers_for(context, p.batch > 1), context, Solver::doubles(p),
+                  [](const Hankel& one, double* memory) {
+                    ExactThread thread(one);
+                    Solver(thread, one, memory).solve();
                   });
 }
 

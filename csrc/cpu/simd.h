@@ -59,6 +59,14 @@ SEAOPS_INLINE void store(Lane<V>* to, V vector) {
   *reinterpret_cast<Unaligned*>(to) = vector;
 }
 
+// Stops the compiler from loading a vector again for each of its uses.
+template <class V>
+SEAOPS_INLINE void keep_in_register([[maybe_unused]] V& vector) {
+#if defined(__SSE2__)
+  asm("" : "+v"(vector));
+#endif
+}
+
 SEAOPS_INLINE Floats splat(float value) { return value - Floats{}; }
 SEAOPS_INLINE Doubles splat(double value) { return value - Doubles{}; }
 

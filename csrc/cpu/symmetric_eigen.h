@@ -117,24 +117,28 @@ class SymmetricEigen {
     return std::all_of(diagonal_, diagonal_ + size_, [](double value) { return std::isfinite(value); });
   }
 
+  // Each rotation turns a pivot and the coupling under it into their radius. Times the radii before it, a pivot is a
+  // leading minor of the shifted matrix, and those follow from each other without waiting for a root or a quotient.
   void shifted_step(int first, int last) {
     double *d = diagonal_, *e = beside_;
     const double half_gap = (d[last - 1] - d[last]) / 2, square = e[last - 1] * e[last - 1];
     const double shift =
         d[last] - square / (half_gap + std::copysign(std::sqrt(half_gap * half_gap + square), half_gap));
-    double x = d[first] - shift, bulge = e[first], upper = d[first], between = e[first];
+    double minor = d[first] - shift, earlier_minor = 1, corner = minor, s = 0;
+    double radii = 1, radii_squared = 1, inverse = 1;  // the product of the radii so far
     for (int k = first; k < last; ++k) {
-      // The root and the quotient are independent, which shortens the chain from one rotation to the next.
-      const double squared = x * x + bulge * bulge, radius = std::sqrt(squared), inverse = radius * (1 / squared);
-      const bool vanished = squared < DBL_MIN;
-      const double c = vanished ? 1 : x * inverse, s = vanished ? 0 : bulge * inverse;
-      if (k > first) e[k - 1] = radius;
-      const double w = s * (d[k + 1] - upper) + c * (2 * between);
-      d[k] = upper + s * w;
-      upper = d[k + 1] - s * w;
-      x = c * w - between;
-      bulge = s * e[k + 1];
-      between = c * e[k + 1];
+      if (radii_squared < 0x1p-600)  // a radius is over kRounding, and below 2
+        minor *= 0x1p300, earlier_minor *= 0x1p300, radii *= 0x1p300, radii_squared *= 0x1p600, inverse *= 0x1p-300;
+      const double coupling = e[k] * radii, earlier_inverse = inverse;
+      radii_squared = minor * minor + e[k] * e[k] * radii_squared;
+      radii = std::sqrt(radii_squared), inverse = radii * (1 / radii_squared);
+      const double c = minor * inverse, next_minor = (d[k + 1] - shift) * minor - e[k] * e[k] * earlier_minor;
+      if (k > first) e[k - 1] = s * (radii * earlier_inverse);
+      s = coupling * inverse;
+      earlier_minor = std::exchange(minor, next_minor);
+      const double next_corner = c * (minor * inverse);
+      d[k] = d[k + 1] + (corner - next_corner);
+      corner = next_corner;
       double *top = vector(k), *bottom = vector(k + 1);
       for (int j = 0; j < width_; j += kDoubleLanes) {
         const Doubles a = load(top + j), b = load(bottom + j);
@@ -142,8 +146,8 @@ class SymmetricEigen {
         store(bottom + j, c * b - s * a);
       }
     }
-    d[last] = upper;
-    e[last - 1] = x;
+    d[last] = corner + shift;
+    e[last - 1] = s * (minor * inverse);
   }
 
   const Eigenproblem a_;

@@ -31,7 +31,7 @@ def as_tensor(op: str, x: Array) -> Tensor:
             raise TypeError(f"{op}: expected a tensor, or an array of NumPy or CuPy, got {type(x).__name__}")
         is_reversed = any(stride < 0 for stride in getattr(x, "strides", ()))  # torch has no negative strides
         x = torch.from_dlpack(x.copy() if is_reversed else x)
-    return x.to(torch.promote_types(x.dtype, torch.float32))
+    return x if x.dtype == torch.float32 else x.to(torch.promote_types(x.dtype, torch.float32))
 
 
 def like(x: Array, result: Tensor) -> Array:

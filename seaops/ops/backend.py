@@ -93,15 +93,21 @@ def has_kernels(device: torch.device) -> bool:
     return not _state.reference and _is_built(device)
 
 
+@functools.cache
+def _facts(device: torch.device) -> tuple[bool, int, Callable[[int], Tensor]]:
+    """Whether it is a GPU, its index, and what allocates scratch on it. Each `device.type` formats a new string."""
+    return device.type == "cuda", device.index or 0, functools.partial(torch.empty, dtype=torch.uint8, device=device)
+
+
 def call(kernel: str, device: torch.device, *arguments: Any) -> Any:
     """Runs a compiled kernel on dense tensors that were checked to be on `device`."""
     backend = backend_of(device)
     if backend.module is None:
         raise RuntimeError(f"{kernel}: no compiled kernel for {device}: {backend.problem}")
+    is_cuda, index, allocate = _facts(device)
     # torch.cuda.current_stream would cost as much as the launch itself.
-    stream = torch._C._cuda_getCurrentRawStream(device.index) if device.type == "cuda" else 0
-    allocate = functools.partial(torch.empty, dtype=torch.uint8, device=device)
-    return getattr(backend.module, kernel)((torch.get_num_threads(), device.index or 0, stream, allocate), *arguments)
+    stream = torch._C._cuda_getCurrentRawStream(index) if is_cuda else 0
+    return getattr(backend.module, kernel)((torch.get_num_threads(), index, stream, allocate), *arguments)
 
 
 def define(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -57,7 +57,7 @@ _components = _solver("ssa", "(Tensor, Tensor)", _new_components, reference.ssa)
 def trajectory_rows(op: str, length: int, window: int, rank: int = 1) -> int:
     """The shorter side of the trajectory matrix, after checking that the window and rank fit the series."""
     for name, value in (("window", window), ("rank", rank)):
-        if not isinstance(value, Integral | torch.SymInt):
+        if not isinstance(value, (int, Integral, torch.SymInt)):
             raise TypeError(f"{op}: expected an integer {name}, got {value!r}")
     if not 1 <= window <= length:
         raise ValueError(f"{op}: expected a window from 1 to {length}, the length of the series, got {window}")
@@ -73,7 +73,7 @@ def _prepare(op: str, x: Array, window: int, rank: int) -> tuple[Tensor, int]:
     if series.dim() == 0 or series.shape[-1] == 0:
         raise ValueError(f"{op}: expected series along the last dimension, got shape {tuple(series.shape)}")
     length = series.shape[-1]
-    return series.reshape(-1, length), trajectory_rows(op, length, window, rank)
+    return series if series.dim() == 2 else series.reshape(-1, length), trajectory_rows(op, length, window, rank)
 
 
 def _like(x: Array, results: tuple[Tensor, ...]) -> tuple[Array, ...]:
