@@ -1,6 +1,6 @@
 """Complex layers keep their state in real tensors: complex ones break fused optimisers, GradScaler and `.double()`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import torch
@@ -25,7 +25,6 @@ class ComplexView(Tensor):
     On a plain view, assigning `.data` would be lost without a word. Operations on this one return plain tensors.
     """
 
-    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
     _parts: Tensor
     _view_of: Callable[[Tensor], Tensor]
 
@@ -36,6 +35,17 @@ class ComplexView(Tensor):
         view = view_of(parts).as_subclass(cls)
         view._parts, view._view_of = parts, view_of
         return view
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """A layer's graph holds its parameter and not this view, so gradients are asked of that."""
+        kwargs = kwargs or {}
+        if function is torch.autograd.grad and any(isinstance(x, cls) for x in args[1]):
+            return _gradients(*args, **kwargs)
+        if function is torch.autograd.backward and kwargs.get("inputs"):
+            kwargs = kwargs | {"inputs": _parameters(kwargs["inputs"])}
+        with torch._C.DisableTorchFunctionSubclass():
+            return function(*args, **kwargs)
 
     @property
     def data(self) -> Tensor:
@@ -81,3 +91,19 @@ class ComplexView(Tensor):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return self.data.__reduce_ex__(protocol)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        return self.data.clone().requires_grad_(self.requires_grad)
+
+
+def _parameters(tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [x._parts if isinstance(x, ComplexView) else x for x in tensors]
+
+
+def _gradients(outputs: Sequence[Tensor], inputs: Sequence[Tensor], **options: Any) -> tuple[Tensor | None, ...]:
+    def as_input(x: Tensor, grad: Tensor | None) -> Tensor | None:
+        if grad is None or not isinstance(x, ComplexView):
+            return grad
+        return (torch.vmap(x._view_of) if options["is_grads_batched"] else x._view_of)(grad.contiguous())
+
+    return tuple(map(as_input, inputs, torch.autograd.grad(outputs, _parameters(inputs), **options)))

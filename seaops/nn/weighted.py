@@ -54,10 +54,8 @@ class WeightedModule(RealStateModule):
 
     def operands(self) -> tuple[Tensor, Tensor | None]:
         """The weight and bias as plain tensors."""
-        bias = self.bias_parts
-        return self._as_weight(_aligned(self.weight_parts)), None if bias is None else torch.view_as_complex(
-            _aligned(bias)
-        )
+        bias = None if self.bias_parts is None else torch.view_as_complex(_aligned(self.bias_parts))
+        return self._as_weight(_aligned(self.weight_parts)), bias
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("weight", "bias"):

@@ -1,5 +1,6 @@
 """What users do to an `nn.Conv2d` or `nn.BatchNorm2d` must have its usual effect on ours, or fail aloud."""
 
+import copy
 import io
 
 import pytest
@@ -47,6 +48,31 @@ def test_hooks_and_assigned_gradients_reach_the_parameter(twins):
     assert_close(ours.weight.grad, native.weight.grad, 1e-5)
     ours.weight.grad = None
     assert ours.weight_parts.grad is None
+
+
+def test_gradients_with_respect_to_the_views(twins):
+    *layers, x = twins
+
+    def gradients(layer):
+        weight, bias, out = layer.weight, layer.bias, layer(x.requires_grad_()).abs().sum((1, 2, 3))
+        loss = out.sum() + layer.weight.abs().sum()
+        first = torch.autograd.grad(loss, [weight, x, bias], create_graph=True, allow_unused=True)
+        second = torch.autograd.grad(first[0].abs().square().sum(), weight, retain_graph=True)
+        batched = torch.autograd.grad(out, weight, torch.eye(2), retain_graph=True, is_grads_batched=True)
+        loss.backward(inputs=[weight])
+        assert bias.grad is None
+        return *first, *second, *batched, weight.grad
+
+    for ours, native in zip(*map(gradients, layers), strict=True):
+        assert_close(ours, native, 1e-4)
+
+
+def test_a_copy_of_a_view_is_a_leaf_of_its_own(twins):
+    ours, native, _ = twins
+    copied = copy.deepcopy(ours.weight)
+    ours.weight.data.zero_()
+    assert (type(copied), copied.is_leaf, copied.requires_grad) == (torch.Tensor, True, True)
+    assert torch.equal(copied, native.weight)
 
 
 def test_freezing_and_saving_a_view(twins):
