@@ -1,5 +1,6 @@
 """Decoding audio files a block at a time: sonar recordings, and radar I/Q saved as stereo."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from seaops.errors import InputError, check_file
 # FFmpeg goes by a file's content, and some of its other formats are playlists that open further files.
 CONTAINERS = "wav,w64,flac,aiff,ogg,mp3,mov"
 TRAILER_BYTES = 4096  # past the stated end of a WAV file, less than this is taken for padding or a tag
+HEAD_BYTES, SCAN_BYTES = 1 << 16, 1 << 18
 WAV_PACKET_BYTES = 1 << 14  # smaller ones cost more calls, and larger ones fresh pages
 
 
@@ -23,15 +25,26 @@ class Audio:
     channels: int
 
 
-def _outgrew_its_header(path: Path) -> bool:
-    """A WAV file's sizes fall behind where a recorder lost power between updates, and wrap around at 4 GiB."""
+def _end_past_the_header(path: Path, head: bytes) -> int | None:
+    """Where a WAV file's samples end, if that is later than it says.
+
+    Its sizes fall behind where a recorder lost power between updates, and wrap around at 4 GiB. The zeros that end
+    such a file are room that the recorder reserved and never filled.
+    """
+    if not (size := {b"RIFF": head[4:8], b"RF64": head[20:28]}.get(head[:4])):
+        return None
     with path.open("rb") as file:
-        head = file.read(28)
-        if not (size := {b"RIFF": head[4:8], b"RF64": head[20:28]}.get(head[:4])):
-            return False
-        file.seek(min(8 + int.from_bytes(size, "little"), path.stat().st_size))
-        rest = file.read(TRAILER_BYTES)
-    return len(rest) == TRAILER_BYTES and not rest.startswith(b"ID3")
+        end = path.stat().st_size
+        file.seek(stated := min(8 + int.from_bytes(size, "little"), end))
+        if file.read(3) == b"ID3":
+            return None
+        while end >= stated + TRAILER_BYTES:
+            start = file.seek(max(stated, end - SCAN_BYTES))
+            if (block := file.read(end - start)) != bytes(len(block)):
+                end = start + len(block.rstrip(b"\0"))
+                break
+            end = start
+    return end if end >= stated + TRAILER_BYTES else None
 
 
 def open_audio(path: Path) -> Audio:
@@ -40,37 +53,48 @@ def open_audio(path: Path) -> Audio:
 
     check_file(path)
     options = {"format_whitelist": CONTAINERS, "max_size": str(WAV_PACKET_BYTES)}
-    options["ignore_length"] = str(int(_outgrew_its_header(path)))
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if end_byte := _end_past_the_header(path, head):
+        options["ignore_length"] = "1"
+    if head[8:12] == b"WAVE" and b"fmt " in head.partition(b"data")[0]:
+        options["seekable"] = "0"  # or FFmpeg looks for chunks after the samples, and takes every 8 zeros for one
     with _naming(path):
         container = av.open(str(path.absolute()), container_options=options, metadata_errors="ignore")
     streams = container.streams.audio
     if not streams or not streams[0].codec_context or not streams[0].rate:
         container.close()
         raise InputError(f"{path}: holds no audio")
-    return Audio(_decode(container, path), streams[0].rate, streams[0].channels)
+    return Audio(_decode(container, path, end_byte), streams[0].rate, streams[0].channels)
 
 
-def _frames(container: Any, stream: Any) -> Iterator[Any]:
-    """Only the last packet may be broken, as it is in a file that was cut short."""
+def _frames(container: Any, stream: Any, end_byte: int | None) -> Iterator[tuple[Any, int]]:
+    """Each frame, and how many of its samples begin before `end_byte`.
+
+    Only the last packet may be broken, as it is in a file that was cut short.
+    """
     import av
 
     damage = None
     for packet in container.demux(stream):
+        if (room := end_byte - packet.pos if end_byte and packet.size else math.inf) <= 0:
+            return
         if damage and packet.size:
             raise damage
         try:
-            yield from packet.decode()
+            for frame in packet.decode():
+                yield frame, math.ceil(frame.samples * room / packet.size) if room < packet.size else frame.samples
         except av.InvalidDataError as error:
             damage = error
 
 
-def _decode(container: Any, path: Path) -> Iterator[np.ndarray]:
+def _decode(container: Any, path: Path, end_byte: int | None) -> Iterator[np.ndarray]:
     stream, position, end = container.streams.audio[0], 0, None
     # These formats drop damaged blocks in silence, which would shift every later time. Vorbis's stamps are inexact.
     slack = {"flac": 0, "ogg": 4096}.get(container.format.name)
     rate, channels = stream.rate, stream.channels
     with container, _naming(path):
-        for frame in _frames(container, stream):
+        for frame, samples in _frames(container, stream, end_byte):
             if slack is not None:
                 start = (end or 0) if frame.pts is None else frame.pts
                 if end is not None and start > end + slack:
@@ -79,7 +103,7 @@ def _decode(container: Any, path: Path) -> Iterator[np.ndarray]:
             block = frame.to_ndarray()
             if frame.sample_rate != rate or block.size != frame.samples * channels:
                 raise InputError(f"{path}: changes its rate or its channels midway; cut it there")
-            yield block.T if frame.format.is_planar else block.reshape(-1, channels)
+            yield (block.T if frame.format.is_planar else block.reshape(-1, channels))[:samples]
 
 
 @contextmanager

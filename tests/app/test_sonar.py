@@ -47,6 +47,16 @@ def test_a_header_that_fell_behind_loses_no_samples_and_tags_add_none(tmp_path):
         np.testing.assert_array_equal(read(FRONTEND, path)[0], SOUND)
 
 
+@pytest.mark.parametrize("stated", [0, 1000, 9001])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_room_that_a_recorder_reserved_is_no_audio(stated, channels, tmp_path):
+    sound = np.zeros((9001, channels), np.int16)
+    sound[:, 0], sound[3000:8000] = [*SOUND, 1], 0  # the file's last bytes are zero, and so is a stretch within it
+    wavfile.write(path := tmp_path / "reserved.wav", 8000, sound[:stated])
+    path.write_bytes(path.read_bytes() + sound[stated:].tobytes() + bytes(700_001))
+    np.testing.assert_array_equal(read(FRONTEND, path)[0], sound[:, 0])
+
+
 def test_file_cut_within_a_sample_reads_up_to_there(tmp_path):
     path = tmp_path / "cut.wav"
     wavfile.write(path, 8000, np.column_stack([SOUND, SOUND]))
