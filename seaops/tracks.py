@@ -1,6 +1,7 @@
 """Naming a series within a file, and a labelled stretch of it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -90,6 +91,18 @@ def check_rate(rate: float | None) -> None:
 def same_rate(a: float, b: float) -> bool:
     """Allows for a PRF that was stored as a single-precision pulse interval."""
     return math.isclose(a, b, rel_tol=1e-6)
+
+
+def shared_rate(rates: Mapping[tuple[str, Track], float]) -> float:
+    """From the rate of each class's tracks, the highest that nine tenths of every class reach.
+
+    A higher one would leave empty bands, by which a network could tell recorders apart. The very lowest would let one
+    odd file take the high frequencies from all the others.
+    """
+    by_class = defaultdict(list)
+    for (label, _), rate in rates.items():
+        by_class[label].append(rate)
+    return float(min(np.quantile(own, 0.1, method="lower") for own in by_class.values()))
 
 
 def agreed_rate(track: Track, carried: float | None) -> float | None:

@@ -47,7 +47,11 @@ class RadarFrontend(Frontend):
         return self.window + (self.steps - 1) * self.hop
 
     def shortened(self, samples: int) -> Self:
-        return replace(self, steps=max(MIN_STEPS, (samples - self.window) // self.hop + 1))
+        """With fewer steps and, where the fewest are still too long, with the window and the hop halved."""
+        steps = (samples - self.window) // self.hop + 1
+        if steps >= MIN_STEPS or (self.window, self.hop) == (MIN_WINDOW, 1):
+            return replace(self, steps=max(MIN_STEPS, steps))
+        return replace(self, window=max(MIN_WINDOW, self.window // 2), hop=max(1, self.hop // 2)).shortened(samples)
 
     def open(self, track: Track) -> Stream:
         return select_cell(readers.read_echoes(track), track)

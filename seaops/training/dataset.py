@@ -11,7 +11,7 @@ import numpy as np
 
 from seaops.errors import InputError
 from seaops.frontend import Framed, Frontend, check_frame_count
-from seaops.tracks import Clip, Track, same_rate
+from seaops.tracks import Clip, Track, same_rate, shared_rate
 from seaops.training.cache import Entry, prepare, unmap
 
 log = logging.getLogger(__name__)
@@ -100,9 +100,11 @@ def load_for_training(clips: Sequence[Clip], frontend: Frontend) -> Dataset:
     frontend = frontend.settled(clips)
     entries = prepare((clip.track for clip in clips), frontend)
 
-    if rates := {track: entry.timeline.rate for track, entry in entries.items() if entry.timeline.rate}:
-        rate = frontend.rate or min(rates.values())
-        resampled = [track for track, other in rates.items() if not same_rate(other, rate)]
+    if rates := {(clip.label, clip.track): own for clip in clips if (own := entries[clip.track].timeline.rate)}:
+        rate = frontend.rate or shared_rate(rates)
+        resampled = [track for (_, track), own in rates.items() if not same_rate(own, rate)]
+        if resampled and not frontend.rate:
+            log.info("The files differ in rate: the model works at %g Hz", rate)
         frontend = replace(frontend, rate=rate, needs_input_rate=bool(resampled))
         entries |= prepare(resampled, frontend)
 

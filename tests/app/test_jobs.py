@@ -219,6 +219,13 @@ def test_radar_files_at_several_rates_are_brought_to_the_lowest(echoes, tmp_path
         seaops.train("radar", data, tmp_path / "b", **TINY["radar"])
 
 
+def test_one_odd_radar_file_does_not_set_the_rate_and_clips_of_100_pulses_train(tmp_path):
+    simulate("radar", data := tmp_path / "data", recordings=10, seconds=0.1, seed=0)
+    np.savez(data / "float/slow.npz", echo=np.load(data / "float/simulated-001.npz")["echo"][::5], prf=200)
+    metrics = seaops.train("radar", data, tmp_path / "run", width=1, epochs=1, device="cpu")
+    assert (metrics["settings"]["rate"], sum(part["frames"] for part in metrics["parts"].values())) == (1000, 41)
+
+
 def test_short_clips_train_and_a_shorter_one_is_named(cli, tmp_path):
     simulate("sonar", tmp_path / "data", recordings=3, seconds=0.25, seed=0)
     wavfile.write(tmp_path / "data/ferry/click.wav", 8000, np.arange(50, dtype=np.int16))

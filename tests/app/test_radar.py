@@ -33,6 +33,15 @@ def test_resampling_keeps_the_doppler_and_the_times():
     assert features[0, 0].abs().sum(1).argmax() == 48 - 24
 
 
+@pytest.mark.parametrize(
+    ("pulses", "expected"),
+    [(300, (96, 16, 13)), (144, (96, 16, 4)), (143, (48, 8, 12)), (64, (24, 4, 11)), (16, (8, 1, 9)), (3, (8, 1, 4))],
+)
+def test_frames_shrink_to_fit_short_clips(pulses, expected):
+    frontend = RadarFrontend().shortened(pulses)
+    assert (frontend.window, frontend.hop, frontend.steps) == expected
+
+
 @pytest.mark.parametrize("shape", [1, 4])
 def test_clutter_has_the_moments_of_a_k_distribution(shape):
     rng, t = np.random.default_rng(0), np.arange(2**14) / simulate.PRF
