@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from seaops.errors import InputError
 from seaops.nn.batch_norm import ComplexBatchNorm2d
 from seaops.nn.block import ComplexConvBNReLU2d
 from seaops.nn.conv import ComplexConv2d
@@ -122,7 +123,7 @@ def check(device: str | None = None) -> bool:
     known = _devices()
     chosen = [found for found in known if device in (None, str(found), found.type)]
     if not chosen:
-        raise ValueError(f"expected a device among {', '.join(map(str, known))}, got {device!r}")
+        raise InputError(f"expected a device among {', '.join(map(str, known))}, got {device!r}")
     passed = True
     for found in chosen:
         print(f"{found}: {_describe(found)}")

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from seaops.models.readout import classify, mean_and_peak, standardise
 from seaops.nn.block import ComplexConvBNReLU2d
-from seaops.nn.parts import require_complex
+from seaops.nn.parts import from_parts, require_complex, to_parts
 
 LAG = 3  # STFT steps; nearer windows share so many pulses that even noise looks coherent
 PROFILE_BINS = 96
@@ -15,16 +15,16 @@ Pair = tuple[Tensor, Tensor]  # real and imaginary parts
 
 
 class ToParts(nn.Module):
-    """Complex (N, C, H, W) -> real (N, 2C, H, W), with each channel's two parts side by side."""
+    """`to_parts` as a layer, which an export can swap."""
 
     def forward(self, x: Tensor) -> Tensor:
         require_complex("cv_lagnet", x)
-        return torch.view_as_real(x.resolve_conj().movedim(1, -1)).flatten(-2).movedim(-1, 1)
+        return to_parts(x)
 
 
 class FromParts(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return torch.view_as_complex(x.movedim(1, -1).contiguous().unflatten(-1, (-1, 2))).movedim(-1, 1)
+        return from_parts(x)
 
 
 def _times_conjugate(a: Pair, b: Pair) -> Pair:

@@ -18,13 +18,21 @@ def require_maps(op: str, x: Tensor, dims: int) -> None:
         raise ValueError(f"{op}: expected an input of shape (C, {axes}) or (N, C, {axes}), got {tuple(x.shape)}")
 
 
+def to_parts(x: Tensor, channels: int = 1) -> Tensor:
+    """Complex (N, C, ...) -> real (N, 2C, ...), with each channel's two parts side by side."""
+    return torch.view_as_real(x.resolve_conj().movedim(channels, -1)).flatten(-2).movedim(-1, channels)
+
+
+def from_parts(parts: Tensor, channels: int = 1) -> Tensor:
+    """Undoes `to_parts`. Neither copies a channels-last tensor."""
+    pairs = parts.movedim(channels, -1).contiguous().unflatten(-1, (parts.shape[channels] // 2, 2))
+    return torch.view_as_complex(pairs).movedim(-1, channels)
+
+
 def map_parts(op: str, function: Callable[[Tensor], Tensor], x: Tensor, dims: int = 2) -> Tensor:
     """Apply a real, per-channel `function` of feature maps with `dims` spatial axes to both parts of `x`.
 
     The function sees one real (N, 2C, ...) tensor. A channels-last input is viewed and never copied.
     """
     require_maps(op, x, dims)
-    channels = -1 - dims
-    parts = torch.view_as_real(x.resolve_conj().movedim(channels, -1)).flatten(-2).movedim(-1, channels)
-    pairs = function(parts).movedim(channels, -1).contiguous().unflatten(-1, (x.shape[channels], 2))
-    return torch.view_as_complex(pairs).movedim(-1, channels)
+    return from_parts(function(to_parts(x, -1 - dims)), -1 - dims)

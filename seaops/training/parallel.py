@@ -1,7 +1,6 @@
 """One network over a team of processes. Each takes a share of every batch, so the result is that of a lone process."""
 
 import warnings
-from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -10,6 +9,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.parallel import DistributedDataParallel
 
 from seaops.nn.sync_batch_norm import ComplexSyncBatchNorm
+from seaops.ops.distributed import Shard, pool_moments
 
 
 def distribute(network: nn.Module) -> nn.Module:
@@ -25,17 +25,6 @@ def distribute(network: nn.Module) -> nn.Module:
     # DDP compares the strides of axes of length 1 too, which say nothing of a 1x1 convolution's layout.
     warnings.filterwarnings("ignore", "Grad strides do not match bucket view strides")
     return DistributedDataParallel(network, gradient_as_bucket_view=True)
-
-
-class _SumOverProcesses(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, tensor: Tensor) -> Tensor:
-        dist.all_reduce(total := tensor.clone(memory_format=torch.contiguous_format))
-        return total
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return _SumOverProcesses.apply(gradient)
 
 
 class CpuSyncBatchNorm(_BatchNorm):
@@ -55,11 +44,11 @@ class CpuSyncBatchNorm(_BatchNorm):
             return super().forward(x)
         others, shape = [0, *range(2, x.dim())], [-1] + [1] * (x.dim() - 2)
         own_mean = x.mean(others)
-        own_variance = (x - own_mean.view(shape)).square().mean(others).double()
-        moments = torch.stack([torch.ones_like(own_variance), own_mean, own_variance + own_mean.double() ** 2])
-        count, total, squares = _SumOverProcesses.apply(moments * (x.numel() // x.shape[1]))
-        mean = total / count
-        variance = (squares / count - mean**2).clamp_min(0)
+        own_variance, zero = (x - own_mean.view(shape)).square().mean(others), torch.zeros_like(own_mean)
+        as_complex = torch.stack([own_mean, zero, own_variance, zero, zero], 1).double()
+        assert dist.group.WORLD is not None
+        moments, count = pool_moments(as_complex, Shard(dist.group.WORLD, x.numel() // x.shape[1]))
+        mean, variance = moments[:, 0], moments[:, 2]
         self._track(mean.detach().to(x.dtype), (variance * count / (count - 1).clamp_min(1)).detach().to(x.dtype))
         scale = (variance + self.eps).rsqrt().to(x.dtype)
         centred = x - mean.to(x.dtype).view(shape)

@@ -42,7 +42,7 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         raise InputError(f"{path}: is damaged or was not written by seaops") from error
     if version != FORMAT:
         raise InputError(f"{path}: has format {version}, and this seaops reads format {FORMAT}; upgrade seaops")
-    if "crc32" in description and description["crc32"] != checksum(tensors):
+    if description.get("crc32") != checksum(tensors):
         raise InputError(f"{path}: is damaged: its weights are not those that were saved")
     return tensors, description
 
