@@ -81,6 +81,10 @@ def _transfer_runs(plan: Plan, planner: Planner, seeds: int, source: Path | None
     scratch, transferred = plan.variants
     starts: list[Source] | list[Run]
     if source and model_file(source).suffix == ".safetensors" and model_file(source).exists():
+        if model_file(source).resolve().parent.parent in {
+            (planner.out / each.folder).resolve() for each in plan.variants
+        }:
+            raise InputError(f"{source}: is a run that this experiment trains itself; choose another --out")
         starts = [given := Source(source, plan.field)] * seeds
         options = {"model": given.classifier.model} | given.settings(None, planner.options)
     else:

@@ -147,6 +147,9 @@ def test_the_transfer_experiment(source, boats, sonar_run, trained, tmp_path, mo
     assert [folder.parent.name for folder in trained] == expected
     assert (scratch["parameters"], frozen["leak"]) == (frozen["parameters"], None)
     assert [metrics_of(trained[i])["source"] for i in (0, -1)] == [None, str(options.get("source", trained[1]))]
+    with pytest.raises(InputError, match="trains itself"):
+        seaops.experiment("transfer", boats, tmp_path, source=trained[0], overwrite=True)
+    assert (trained[0] / "model.safetensors").exists()
 
 
 @pytest.mark.parametrize("field", ["sonar", "radar"])
