@@ -34,7 +34,7 @@ double useful_share(const ConvShape& shape) {
 
 // Whether tiles should run across images, to skip the other taps.
 bool skips_taps(const ConvShape& shape) {
-  return shape.batch >= kTileRows * 2 / 3 && shape.in_channels >= 16 && useful_share(shape) < 0.85;
+  return shape.batch >= kTileRows * 2 / 3 && shape.in_channels >= 16 && useful_share(shape) < 0.9;
 }
 
 double cycles(const ConvShape& shape, Pass pass) {
@@ -69,22 +69,24 @@ void forward(const ConvForward& p, const Finisher& finish, int workers, const Co
         const PatchColumns patches(shape, task.copy, block);
         tiles.for_each([&](int64_t index, const Tile& tile, const Tile& next) {
           const Range k = patches.touched(tile);
-          const Target target{p.output + tile.first * pitch + channels.begin, tile.step * pitch,
-                              p.bias ? p.bias + channels.begin : nullptr};
-          if (block.begin == 0 || !k.empty()) {
+          const Ending ending{p.epilogue, finish.table(), tile.first * pitch + channels.begin, channels.begin};
+          const Target target{p.output + ending.first, tile.step * pitch, p.bias ? p.bias + channels.begin : nullptr, 0,
+                              ending.table && block.end == depth ? &ending : nullptr};
+          if (block.begin == 0 || !k.empty() || target.ending) {
             for (int row = 0; row < tile.rows; ++row)
               patches.pack(tile.anchors[row], p.input, packed.row(row), RowMajorTile::kPlane);
             Lookahead lookahead;
-            if (p.epilogue.residual && block.end == depth)
-              lookahead.add_rows(p.epilogue.residual + (target.data - p.output), target.pitch, {0, tile.rows},
-                                 channels.size());
             for (int row = 0; row < next.rows; ++row) patches.look_ahead(next.anchors[row], p.input, lookahead);
+            const int64_t coming = next.first * pitch + channels.begin;
+            lookahead.add_rows(p.output + coming, target.pitch, {0, next.rows}, channels.size());
+            if (p.epilogue.residual && target.ending)
+              lookahead.add_rows(p.epilogue.residual + coming, target.pitch, {0, next.rows}, channels.size());
             lookahead.add_rows(corner + block.size(), depth, part_of({0, channels.size()}, tiles.count(), index),
                                std::min(block.size(), depth - block.end));
             multiply(packed.from(k.begin), weights.from(k.begin, 0), tile.rows, channels.size(), k.size(),
                      target.accumulating(block.begin > 0), lookahead);
           }
-          if (block.end == depth) finish(worker, {tile.first * pitch, target.pitch, tile.rows, channels});
+          if (block.end == depth && !target.ending) finish(worker, {tile.first * pitch, target.pitch, tile.rows, channels});
         });
       });
     });
@@ -177,6 +179,8 @@ void input_gradient(const ConvBackward& p, int workers, const Context& context) 
               pack_run(packed.row(row), RowMajorTile::kPlane, grad + tile.pixel(row) * grad_pitch, block.size());
             Lookahead lookahead;
             lookahead.add_rows(grad + next.first * grad_pitch, next.step * grad_pitch, {0, next.rows}, block.size());
+            if (bands.pointwise)
+              lookahead.add_rows(gradient + next.first * pitch, pitch, {0, next.rows}, columns.size());
             lookahead.add_rows(corner, width, part_of(next_block, tiles.count(), index), columns.size());
             const int64_t skipped = touched.begin / kPanelColumns * kPanelColumns;
             multiply(packed.from(0), weights.from(0, skipped), tile.rows, touched.end - skipped, block.size(),

@@ -18,6 +18,8 @@ class Finisher {
     if (sums_) sums_->add(worker, p_.output, block);
     if (table_) apply_epilogue(p_.epilogue, *table_, p_.output, p_.output, block);
   }
+  // Null if there is no epilogue. A path that applies it itself does not hand over its blocks.
+  const AffineTable* table() const { return table_ ? &*table_ : nullptr; }
   void close() const {
     if (sums_) sums_->finish(p_.statistics);
   }

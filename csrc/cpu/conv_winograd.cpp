@@ -22,15 +22,18 @@ double cycles_with(const Tiling& tiling, const ConvShape& shape, Pass pass) {
 }
 
 std::optional<Tiling> best_tiling(const ConvShape& shape, Pass pass) {
-  const auto fits = [](const ConvAxis& axis, int roots) {
-    return axis.stride == 1 && (roots ? axis.kernel >= 3 && axis.kernel <= roots : axis.kernel == 1);
+  const auto fits = [](const ConvAxis& axis, winograd::Roots roots) {
+    const bool holds_axis = axis.dilation == 1 && std::max(axis.input + axis.padding, axis.output) <= roots.count;
+    if (axis.stride > 1 || (roots.cyclic && !holds_axis)) return false;
+    return roots.count ? axis.kernel >= 3 && axis.kernel <= roots.count : axis.kernel == 1;
   };
   std::optional<Tiling> best;
-  for (const int down : winograd::kRootCounts)
-    for (const int across : winograd::kRootCounts) {
-      if (!fits(shape.height, down) || !fits(shape.width, across) || down + across == 0) continue;
+  for (const winograd::Roots down : winograd::kRootChoices)
+    for (const winograd::Roots across : winograd::kRootChoices) {
+      if (!fits(shape.height, down) || !fits(shape.width, across) || down.count + across.count == 0) continue;
       // The longest transform repays its cost only on a row of many taps.
-      if (down > winograd::kMaxRoots || (across > winograd::kMaxRoots && (down || shape.width.kernel < 5))) continue;
+      if (down.count > winograd::kMaxRoots) continue;
+      if (across.count > winograd::kMaxRoots && (down.count || shape.width.kernel < 5)) continue;
       const Tiling tiling{shape.batch, {shape.height, down}, {shape.width, across}};
       const int64_t transformed = tiling.points() * shape.in_channels * std::min(tiling.tiles(), kLeastTiles);
       if (pass != Pass::kWeightGradient && transformed > kMaxTransformed) continue;

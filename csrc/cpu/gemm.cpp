@@ -43,16 +43,41 @@ constexpr auto micro_kernels(std::integer_sequence<int, index...>) {
   return std::array{&multiply_planes<kChunk, index / 2 + 1, index % 2 + 1>...};
 }
 
+SEAOPS_INLINE Split product_at(const Product (&products)[3], int row, int vector) {
+  const Floats p = products[0][row][vector], q = products[1][row][vector];
+  return {p - q, products[2][row][vector] - p - q};
+}
+
 SEAOPS_INLINE void combine(const Product (&products)[3], int rows, int columns, const Target target) {
   for (int r = 0; r < rows; ++r) {
     Complex* to = target.data + r * target.pitch;
     const Complex* addend = target.addend + r * target.addend_pitch;
     for_each_step<kFloatLanes>(columns, [&](int64_t column, int count) SEAOPS_INLINE_LAMBDA {
-      const int v = column / kFloatLanes;
-      const Floats p = products[0][r][v], q = products[1][r][v];
-      store_joined(to + column, {p - q, products[2][r][v] - p - q}, count, target.addend ? addend + column : nullptr);
+      store_joined(to + column, product_at(products, r, column / kFloatLanes), count, target.addend ? addend + column : nullptr);
     });
   }
+}
+
+// Goes down the columns, to keep the epilogue's factors in registers. The panel starts at column `first`.
+SEAOPS_INLINE void combine_and_end(const Product (&products)[3], int rows, int64_t first, int columns,
+                                   const Target target) {
+  const Ending ending = *target.ending;
+  for_each_step<kFloatLanes>(columns, [&](int64_t within, int count) SEAOPS_INLINE_LAMBDA {
+    const int v = within / kFloatLanes, lanes[] = {std::min(count, kComplexLanes), std::max(count - kComplexLanes, 0)};
+    const int64_t column = first + within, channel = ending.channel + column;
+    const EpilogueVectors finished[] = {{ending.epilogue, *ending.table, channel, lanes[0]},
+                                        {ending.epilogue, *ending.table, channel + kComplexLanes, lanes[1]}};
+    for (int r = 0; r < rows; ++r) {
+      const Split z = product_at(products, r, v);
+      SEAOPS_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        const int64_t i = column + half * kComplexLanes, at = r * target.pitch + i;
+        Floats sum = half ? zip_high(z.re, z.im) : zip_low(z.re, z.im);
+        if (target.addend) sum += load_interleaved(target.addend + r * target.addend_pitch + i, lanes[half]);
+        store_interleaved(target.data + at, finished[half](sum, ending.first + at), lanes[half]);
+      }
+    }
+  });
 }
 
 }  // namespace
@@ -65,11 +90,13 @@ void multiply(Left<kChunk> left, Right right, int rows, int64_t columns, int64_t
     const auto kernel = kKernels[2 * (rows - 1) + (count > kFloatLanes)];
     Product products[3];
     for (int plane = 0; plane < 3; ++plane) {
-      for (int r = plane; r < rows; r += 3)
+      // Products of row-major tiles list their targets in the lookahead.
+      for (int r = plane; kChunk != kRowLength && r < rows; r += 3)
         for (int i = 0; i < count; i += 8) __builtin_prefetch(target.data + r * target.pitch + column + i, 1);
       kernel(left.data + plane * left.plane, left.chunk_stride, right.at(0, column) + plane * right.plane, depth,
              lookahead, products[plane]);
     }
+    if (kChunk == kRowLength && target.ending) return combine_and_end(products, rows, column, count, target);
     combine(
         products, rows, count,
         {target.data + column, target.pitch, target.addend ? target.addend + column : nullptr, target.addend_pitch});

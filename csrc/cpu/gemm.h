@@ -4,7 +4,7 @@
 // result is (P - Q) + i (R - P - Q). A tile of the left operand is broadcast against panels of the right one.
 #pragma once
 
-#include "complex_vectors.h"
+#include "norm_blocks.h"
 
 namespace seaops::SEAOPS_ISA {
 
@@ -81,14 +81,23 @@ struct Right {
   static constexpr int kShift = __builtin_ctz(kPanelColumns);
 };
 
-// Row r of a product goes to data + r * pitch, plus the numbers at addend + r * addend_pitch unless that is null.
+// A norm's epilogue, for a product that starts at this index of the output and at this channel.
+struct Ending {
+  const Epilogue& epilogue;
+  const AffineTable* table;
+  int64_t first, channel;
+};
+
+// Row r of a product goes to data + r * pitch, plus the numbers at addend + r * addend_pitch unless that is null,
+// and then through `ending` unless that is null.
 struct Target {
   Complex* data;
   int64_t pitch;
   const Complex* addend = nullptr;
   int64_t addend_pitch = 0;
+  const Ending* ending = nullptr;
 
-  Target accumulating(bool condition = true) const { return condition ? Target{data, pitch, data, pitch} : *this; }
+  Target accumulating(bool condition = true) const { return condition ? Target{data, pitch, data, pitch, ending} : *this; }
 };
 
 // Cache lines that the caller needs next. A product fetches one at each of its steps, which hides the wait for
@@ -112,7 +121,7 @@ class Lookahead {
   }
 
  private:
-  static constexpr int64_t kCapacity = 1024;
+  static constexpr int64_t kCapacity = 2048;
   int64_t size_ = 0, taken_ = 0;
   const char* lines_[kCapacity];
 };

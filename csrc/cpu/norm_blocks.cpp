@@ -14,21 +14,18 @@ AffineTable::AffineTable(const Affine* affine, int64_t channels, int64_t columns
     }
 }
 
-void apply_epilogue(const Epilogue& epilogue, const AffineTable& shared_table, const Complex* input, Complex* output,
+void apply_epilogue(const Epilogue& shared_epilogue, const AffineTable& shared_table, const Complex* input, Complex* output,
                     const Block& block) {
   const AffineTable table = shared_table;
-  const Complex* const residual = epilogue.residual;
-  const Floats floor = splat(epilogue.relu ? 0.0f : -INFINITY);
+  const Epilogue epilogue = shared_epilogue;
   const Range columns = block.columns;
   for (int64_t row = 0; row < block.rows; ++row) {
     const int64_t start = block.first + row * block.pitch;
     for_each_step<kComplexLanes>(columns.size(), [&](int64_t index, int count) SEAOPS_INLINE_LAMBDA {
       const int64_t column = columns.begin + index, at = start + column;
       prefetch(input + at + kPrefetchDistance);
-      const Floats centred = load_interleaved(input + at, count) - load_interleaved(table.centre + column, count);
-      Floats out = MapVectors(table.map, column, count)(centred);
-      if (residual) out += load_interleaved(residual + at, count);
-      store_interleaved(output + at, out < floor ? floor : out, count);  // in this order, NaN passes
+      const EpilogueVectors finished(epilogue, table, column, count);
+      store_interleaved(output + at, finished(load_interleaved(input + at, count), at), count);
     });
   }
 }

@@ -55,6 +55,30 @@ struct AffineTable {
   AffineTable(const Affine* affine, int64_t channels, int64_t columns, const Context& context);
 };
 
+// The epilogue for `count` columns from `column`, in any row.
+class EpilogueVectors {
+ public:
+  SEAOPS_INLINE EpilogueVectors(const Epilogue& epilogue, const AffineTable& table, int64_t column, int count)
+      : centre_(load_interleaved(table.centre + column, count)),
+        floor_(splat(epilogue.relu ? 0.0f : -INFINITY)),
+        map_(table.map, column, count),
+        residual_(epilogue.residual),
+        count_(count) {}
+
+  // Of the values `z` that belong at this index of the output.
+  SEAOPS_INLINE Floats operator()(Floats z, int64_t at) const {
+    Floats out = map_(z - centre_);
+    if (residual_) out += load_interleaved(residual_ + at, count_);
+    return out < floor_ ? floor_ : out;  // in this order, NaN passes
+  }
+
+ private:
+  Floats centre_, floor_;
+  MapVectors map_;
+  const Complex* residual_;
+  int count_;
+};
+
 void apply_epilogue(const Epilogue& epilogue, const AffineTable& table, const Complex* input, Complex* output,
                     const Block& block);
 

@@ -11,14 +11,15 @@ constexpr int kMaxValues = kMaxRoots * kMaxRoots;  // in a filter, or in a tile 
 
 // One axis of a convolution with stride 1. A dilated one is `dilation` interleaved plain ones.
 struct Axis : ConvAxis {
-  int roots, points, outputs;  // outputs of one tile
+  Roots roots;
+  int points, outputs;  // outputs of one tile
   int64_t phases, tiles;
 
-  Axis(const ConvAxis& axis, int roots)
+  Axis(const ConvAxis& axis, Roots roots)
       : ConvAxis(axis),
         roots(roots),
-        points(roots ? roots + 2 : 1),
-        outputs(points + 1 - int(kernel)),
+        points(roots.cyclic ? roots.count : roots.count ? roots.count + 2 : 1),
+        outputs(roots.cyclic ? int(output) : points + 1 - int(kernel)),
         phases(std::min(dilation, output)),
         tiles(phases * ceil_div<int64_t>(ceil_div(output, dilation), outputs)) {}
 

@@ -6,14 +6,22 @@
 // the roots of unity, where the transforms are small DFTs: cheap, and well conditioned. They mix a whole tile, so
 // the error is relative to a tile's largest value, where that of a direct sum is relative to each output's own terms.
 //
-// Values at the points are ordered as the roots, then 0, then infinity.
+// Values at the points are ordered as the roots, then 0, then infinity. The roots alone give a cyclic convolution, and
+// the other two undo its wrapping. A tile that holds a whole axis can do without them: only padding wraps around.
 #pragma once
 
 #include "complex_vectors.h"
 
 namespace seaops::SEAOPS_ISA::winograd {
 
-constexpr int kRootCounts[] = {0, 4, 6, 8, 16};  // none, for an axis with one tap and one point
+// N, and whether the points 0 and infinity are left out. N is zero for an axis with one tap and one point.
+struct Roots {
+  int count;
+  bool cyclic;
+};
+
+constexpr Roots kRootChoices[] = {{0, false}, {4, false}, {6, false}, {8, false}, {16, false}, {3, true},
+                                  {4, true},  {5, true},  {6, true},  {7, true},  {8, true}};
 constexpr int kMaxRoots = 8;                     // along each of two axes
 constexpr int kRowRoots = 16;                    // along the width, for a filter of one row
 
@@ -23,9 +31,22 @@ SEAOPS_INLINE void dft(Split (&z)[N]) {
   if constexpr (N == 2) {
     const Split difference = z[0] - z[1];
     z[0] = z[0] + z[1], z[1] = difference;
-  } else if constexpr (N == 3) {
-    const Split both = z[1] + z[2], middle = z[0] - both * 0.5f, side = times_i(z[1] - z[2]) * 0.8660254038f;
-    z[0] = z[0] + both, z[1] = middle + side, z[2] = middle - side;
+  } else if constexpr (N % 2) {
+    Split both[N / 2 + 1], apart[N / 2 + 1];
+    const Split first = z[0];
+    SEAOPS_UNROLL
+    for (int j = 1; j <= N / 2; ++j) both[j] = z[j] + z[N - j], apart[j] = z[j] - z[N - j], z[0] = z[0] + both[j];
+    SEAOPS_UNROLL
+    for (int p = 1; p <= N / 2; ++p) {
+      Split middle = first, side;
+      SEAOPS_UNROLL
+      for (int j = 1; j <= N / 2; ++j) {
+        const double angle = 2 * M_PI * j * p / N;
+        const Split term = apart[j] * float(std::sin(angle));
+        middle = middle + both[j] * float(std::cos(angle)), side = j == 1 ? term : side + term;
+      }
+      z[p] = middle + times_i(side), z[N - p] = middle - times_i(side);
+    }
   } else {
     constexpr int kHalf = N / 2;
     Split even[kHalf], odd[kHalf];
@@ -49,15 +70,19 @@ SEAOPS_INLINE void dft(Split (&z)[N]) {
 
 // Each transform takes value j from get(j), and gives result j to put(j, value).
 
-// From N + 2 inputs to the points.
+// From N + 2 inputs, or N if cyclic, to the points.
 struct Decompose {
   template <int N, class Get, class Put>
-  static SEAOPS_INLINE void apply(int, Get get, Put put) {
+  static SEAOPS_INLINE void apply(bool cyclic, int, Get get, Put put) {
     Split z[N];
     SEAOPS_UNROLL
-    for (int j = 0; j < N; ++j) z[j] = get(N - j);
-    put(N, get(0) - z[0]);
-    put(N + 1, get(N + 1) - z[N - 1]);
+    for (int j = 0; j < N; ++j) z[j] = get((N - j) % N);
+    if (!cyclic) {
+      const Split last = get(N);
+      put(N, z[0] - last);
+      put(N + 1, get(N + 1) - z[N - 1]);
+      z[0] = last;
+    }
     dft(z);
     SEAOPS_UNROLL
     for (int p = 0; p < N; ++p) put(p, z[p] * (1.0f / N));
@@ -67,12 +92,11 @@ struct Decompose {
 // From a polynomial's `count` coefficients, at most N, to its values at the points.
 struct Evaluate {
   template <int N, class Get, class Put>
-  static SEAOPS_INLINE void apply(int count, Get get, Put put) {
+  static SEAOPS_INLINE void apply(bool cyclic, int count, Get get, Put put) {
     Split z[N];
     SEAOPS_UNROLL
     for (int j = 0; j < N; ++j) z[j] = j < count ? get(j) : Split{};
-    put(N, z[0]);
-    put(N + 1, get(count - 1));
+    if (!cyclic) put(N, z[0]), put(N + 1, get(count - 1));
     dft(z);
     SEAOPS_UNROLL
     for (int p = 0; p < N; ++p) put(p, z[p]);
@@ -82,13 +106,13 @@ struct Evaluate {
 // The transpose of Evaluate: from the points to `count` results.
 struct Collect {
   template <int N, class Get, class Put>
-  static SEAOPS_INLINE void apply(int count, Get get, Put put) {
+  static SEAOPS_INLINE void apply(bool cyclic, int count, Get get, Put put) {
     Split z[N];
     SEAOPS_UNROLL
     for (int p = 0; p < N; ++p) z[p] = get(p);
     dft(z);
-    z[0] = z[0] + get(N);
-    const Split last = get(N + 1);
+    if (!cyclic) z[0] = z[0] + get(N);
+    const Split last = cyclic ? Split{} : get(N + 1);
     SEAOPS_UNROLL
     for (int j = 0; j < N; ++j)
       if (j < count) put(j, j == count - 1 ? z[j] + last : z[j]);
@@ -97,18 +121,21 @@ struct Collect {
 
 // Transforms each of `lines` lines: get(line, j) to put(line, j, value).
 template <class Transform, int kMostRoots = kMaxRoots, class Get, class Put>
-SEAOPS_INLINE void transform_lines(int roots, int count, int lines, Get get, Put put) {
+SEAOPS_INLINE void transform_lines(Roots roots, int count, int lines, Get get, Put put) {
   const auto each = [&](auto n) SEAOPS_INLINE_LAMBDA {
     for (int line = 0; line < lines; ++line)
       Transform::template apply<n()>(
-          count, [&](int j) SEAOPS_INLINE_LAMBDA { return get(line, j); },
+          n() % 2 || roots.cyclic, count, [&](int j) SEAOPS_INLINE_LAMBDA { return get(line, j); },
           [&](int j, Split z) SEAOPS_INLINE_LAMBDA { put(line, j, z); });
   };
-  if (roots == 4) return each(std::integral_constant<int, 4>());
-  if (roots == 6) return each(std::integral_constant<int, 6>());
-  if (roots == 8) return each(std::integral_constant<int, 8>());
+  if (roots.count == 3) return each(std::integral_constant<int, 3>());
+  if (roots.count == 4) return each(std::integral_constant<int, 4>());
+  if (roots.count == 5) return each(std::integral_constant<int, 5>());
+  if (roots.count == 6) return each(std::integral_constant<int, 6>());
+  if (roots.count == 7) return each(std::integral_constant<int, 7>());
+  if (roots.count == 8) return each(std::integral_constant<int, 8>());
   if constexpr (kMostRoots == kRowRoots)
-    if (roots == kRowRoots) return each(std::integral_constant<int, kRowRoots>());
+    if (roots.count == kRowRoots) return each(std::integral_constant<int, kRowRoots>());
   for (int line = 0; line < lines; ++line) put(line, 0, get(line, 0));
 }
 
