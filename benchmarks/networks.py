@@ -14,8 +14,7 @@ from torch import nn
 
 import seaops
 from benchmarks.peers import NativeBlock, NativeConv, PlanarNorm
-from seaops.models.kit import COMPLEX
-from seaops.nn.parts import map_parts
+from seaops.models.kit import COMPLEX, without_kernel
 from seaops.training.step import TrainStep
 from tests.ops.helpers import noise
 
@@ -55,7 +54,7 @@ class BiasedConv(NativeConv):
         return super().forward(x) + torch.view_as_complex(self.bias)[:, None, None]
 
 
-PLAIN = replace(COMPLEX, conv=BiasedConv, conv_norm=Block, pool=partial(map_parts, "pool"))
+PLAIN = replace(COMPLEX, conv=BiasedConv, conv_norm=Block, pyramid=without_kernel)
 
 
 @torch.no_grad()

@@ -88,6 +88,15 @@ def test_max_pool_by_modulus_picks_whole_values(layout):
     )
 
 
+@pytest.mark.parametrize("dims", [1, 2, 3])
+def test_mean_of_a_whole_map_keeps_its_parts_apart(dims):
+    x = torch.randn(2, 3, *(5, 4, 6)[:dims], dtype=torch.complex64)
+    x.real.view(2, 3, -1)[0, 1, 2] = torch.inf
+    real = getattr(nn, f"AdaptiveAvgPool{dims}d")(1)
+    result = getattr(seaops, f"ComplexAdaptiveAvgPool{dims}d")((1,) * dims)(x)
+    torch.testing.assert_close((result.real, result.imag), (real(x.real), real(x.imag)))
+
+
 def test_max_pool_options():
     x = torch.tensor([[3 + 0j, -4j, 1 + 1j, 0]])
     assert seaops.functional.complex_max_pool1d(x, 2, by="modulus").tolist() == [[-4j, 1 + 1j]]

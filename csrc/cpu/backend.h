@@ -13,18 +13,22 @@
 #include <vector>
 
 #include "entry_points.h"
+#include "pool.h"
 
 namespace seaops {
 
 namespace baseline {
 SEAOPS_DECLARE_ENTRY_POINTS
-}
+SEAOPS_DECLARE_POOLING
+}  // namespace baseline
 namespace avx2 {
 SEAOPS_DECLARE_ENTRY_POINTS
-}
+SEAOPS_DECLARE_POOLING
+}  // namespace avx2
 namespace avx512 {
 SEAOPS_DECLARE_ENTRY_POINTS
-}
+SEAOPS_DECLARE_POOLING
+}  // namespace avx512
 
 namespace backend {
 

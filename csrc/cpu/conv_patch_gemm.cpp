@@ -86,7 +86,8 @@ void forward(const ConvForward& p, const Finisher& finish, int workers, const Co
             multiply(packed.from(k.begin), weights.from(k.begin, 0), tile.rows, channels.size(), k.size(),
                      target.accumulating(block.begin > 0), lookahead);
           }
-          if (block.end == depth && !target.ending) finish(worker, {tile.first * pitch, target.pitch, tile.rows, channels});
+          if (block.end == depth && !target.ending)
+            finish(worker, {tile.first * pitch, target.pitch, tile.rows, channels});
         });
       });
     });

@@ -53,7 +53,8 @@ SEAOPS_INLINE void combine(const Product (&products)[3], int rows, int columns, 
     Complex* to = target.data + r * target.pitch;
     const Complex* addend = target.addend + r * target.addend_pitch;
     for_each_step<kFloatLanes>(columns, [&](int64_t column, int count) SEAOPS_INLINE_LAMBDA {
-      store_joined(to + column, product_at(products, r, column / kFloatLanes), count, target.addend ? addend + column : nullptr);
+      store_joined(to + column, product_at(products, r, column / kFloatLanes), count,
+                   target.addend ? addend + column : nullptr);
     });
   }
 }

@@ -97,7 +97,9 @@ struct Target {
   int64_t addend_pitch = 0;
   const Ending* ending = nullptr;
 
-  Target accumulating(bool condition = true) const { return condition ? Target{data, pitch, data, pitch, ending} : *this; }
+  Target accumulating(bool condition = true) const {
+    return condition ? Target{data, pitch, data, pitch, ending} : *this;
+  }
 };
 
 // Cache lines that the caller needs next. A product fetches one at each of its steps, which hides the wait for

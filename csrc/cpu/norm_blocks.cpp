@@ -14,8 +14,8 @@ AffineTable::AffineTable(const Affine* affine, int64_t channels, int64_t columns
     }
 }
 
-void apply_epilogue(const Epilogue& shared_epilogue, const AffineTable& shared_table, const Complex* input, Complex* output,
-                    const Block& block) {
+void apply_epilogue(const Epilogue& shared_epilogue, const AffineTable& shared_table, const Complex* input,
+                    Complex* output, const Block& block) {
   const AffineTable table = shared_table;
   const Epilogue epilogue = shared_epilogue;
   const Range columns = block.columns;

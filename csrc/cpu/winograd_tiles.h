@@ -18,7 +18,9 @@ struct Axis : ConvAxis {
   Axis(const ConvAxis& axis, Roots roots)
       : ConvAxis(axis),
         roots(roots),
-        points(roots.cyclic ? roots.count : roots.count ? roots.count + 2 : 1),
+        points(roots.cyclic  ? roots.count
+               : roots.count ? roots.count + 2
+                             : 1),
         outputs(roots.cyclic ? int(output) : points + 1 - int(kernel)),
         phases(std::min(dilation, output)),
         tiles(phases * ceil_div<int64_t>(ceil_div(output, dilation), outputs)) {}

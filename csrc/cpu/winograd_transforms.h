@@ -22,8 +22,8 @@ struct Roots {
 
 constexpr Roots kRootChoices[] = {{0, false}, {4, false}, {6, false}, {8, false}, {16, false}, {3, true},
                                   {4, true},  {5, true},  {6, true},  {7, true},  {8, true}};
-constexpr int kMaxRoots = 8;                     // along each of two axes
-constexpr int kRowRoots = 16;                    // along the width, for a filter of one row
+constexpr int kMaxRoots = 8;   // along each of two axes
+constexpr int kRowRoots = 16;  // along the width, for a filter of one row
 
 // z[p] becomes the sum of z[j] exp(2 pi i j p / N).
 template <int N>

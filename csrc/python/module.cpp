@@ -2,10 +2,16 @@
 #include "bind_batch_norm.h"
 #include "bind_conv.h"
 #include "bind_hankel.h"
+#ifdef SEAOPS_DECLARE_POOLING
+#include "bind_pool.h"
+#endif
 
 PYBIND11_MODULE(SEAOPS_MODULE, module) {
   seaops::backend::bind_controls(module);
   seaops::python::bind_batch_norm(module);
   seaops::python::bind_conv(module);
   seaops::python::bind_hankel(module);
+#ifdef SEAOPS_DECLARE_POOLING
+  seaops::python::bind_pool(module);
+#endif
 }

@@ -13,6 +13,7 @@ from seaops.nn.activation import CReLU
 from seaops.nn.block import ComplexConvBNReLU2d
 from seaops.nn.conv import ComplexConv2d
 from seaops.nn.parts import map_parts
+from seaops.ops.pool import pyramid_pool
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Kit:
 
     pool: Callable[[Callable[[Tensor], Tensor], Tensor], Tensor]
     """`pool(function, x)` applies a pooling function of real feature maps to this kit's maps."""
+
+    pyramid: Callable[[Tensor, Callable[[Tensor], Tensor]], Tensor]
+    """`pyramid(x, fallback)` is the pooling of SPP: by a kernel, or else `fallback(x)`."""
 
     logits: Callable[[Tensor], Tensor]
     """Turns the last layer's output into real logits."""
@@ -61,11 +65,16 @@ def _same(x: Tensor) -> Tensor:
     return x
 
 
+def without_kernel(x: Tensor, fallback: Callable[[Tensor], Tensor]) -> Tensor:
+    return fallback(x)
+
+
 REAL = Kit(
     conv=nn.Conv2d,
     conv_norm=ConvBNReLU2d,
     activation=nn.ReLU,
     pool=operator.call,
+    pyramid=without_kernel,
     logits=_same,
     split=_same,
     join=_same,
@@ -85,6 +94,7 @@ COMPLEX = Kit(
     conv_norm=ComplexConvBNReLU2d,
     activation=CReLU,
     pool=partial(map_parts, "pool"),
+    pyramid=pyramid_pool,
     logits=torch.abs,
     split=_split,
     join=_join,

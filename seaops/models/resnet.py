@@ -1,5 +1,7 @@
 """ResNet50, with the three changes of the radar paper as options: SPP, MBRF and the 1x1 head."""
 
+from functools import partial
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -99,7 +101,8 @@ class ResNet50(nn.Module):
 
     def features(self, x: Tensor) -> Tensor:
         """The globally pooled output of the last stage, (N, 32 width)."""
-        x = self.kit.pool(pyramid_pool if self.spp else stem_pool, self.stem(x))
+        x, kit = self.stem(x), self.kit
+        x = kit.pyramid(x, partial(kit.pool, pyramid_pool)) if self.spp else kit.pool(stem_pool, x)
         # Averaging in channels-last order makes the gradient channels-last too.
         return self.stages(x).permute(0, 2, 3, 1).mean((1, 2))
 

@@ -1,15 +1,20 @@
 """Pooling of complex feature maps. Max pooling goes by part, as in the radar paper, or by modulus."""
 
+import math
 from typing import Any, ClassVar, Literal
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from seaops.nn.parts import map_parts, require_maps
 from seaops.ops.conv_geometry import Size
+from seaops.ops.pool import detached_modulus
 
 By = Literal["part", "modulus"]
 _MAX = {1: F.max_pool1d, 2: F.max_pool2d, 3: F.max_pool3d}
+_ADAPTIVE = {1: F.adaptive_avg_pool1d, 2: F.adaptive_avg_pool2d, 3: F.adaptive_avg_pool3d}
+_MAX_WITH_INDICES = {1: F.max_pool1d_with_indices, 2: F.max_pool2d_with_indices, 3: F.max_pool3d_with_indices}
 
 
 def _max_pool(dims: int, x: Tensor, window: tuple[Any, ...], return_indices: bool, by: By) -> Any:
@@ -21,8 +26,8 @@ def _max_pool(dims: int, x: Tensor, window: tuple[Any, ...], return_indices: boo
     if by != "modulus":
         raise ValueError(f"{op}: expected by='part' or by='modulus', got {by!r}")
     require_maps(op, x, dims)
-    indices = pool(x.detach().abs(), *window, return_indices=True)[1]
-    out = x.flatten(-dims).gather(-1, indices.flatten(-dims)).view(indices.shape)
+    indices = _MAX_WITH_INDICES[dims](detached_modulus(x), *window)[1]
+    out = x.flatten(-dims).gather(-1, indices.flatten(-dims)).view_as(indices)
     return (out, indices) if return_indices else out
 
 
@@ -86,19 +91,29 @@ def complex_avg_pool3d(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     return map_parts("complex_avg_pool3d", lambda parts: F.avg_pool3d(parts, *args, **kwargs), input, 3)
 
 
+def _adaptive_avg_pool(dims: int, x: Tensor, output_size: Any) -> Tensor:
+    op = f"complex_adaptive_avg_pool{dims}d"
+    require_maps(op, x, dims)
+    if output_size not in (1, (1,) * dims, [1] * dims) or x.numel() == 0:
+        return map_parts(op, lambda parts: _ADAPTIVE[dims](parts, output_size), x, dims)
+    # The mean of a whole map needs no change of layout. A complex quotient would mix an infinite part into the other.
+    sums = x.sum(tuple(range(-dims, 0)), keepdim=True)
+    return torch.view_as_complex(torch.view_as_real(sums) / math.prod(x.shape[-dims:]))
+
+
 def complex_adaptive_avg_pool1d(input: Tensor, output_size: Any) -> Tensor:
     """`F.adaptive_avg_pool1d` of a complex input."""
-    return map_parts("complex_adaptive_avg_pool1d", lambda parts: F.adaptive_avg_pool1d(parts, output_size), input, 1)
+    return _adaptive_avg_pool(1, input, output_size)
 
 
 def complex_adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     """`F.adaptive_avg_pool2d` of a complex input."""
-    return map_parts("complex_adaptive_avg_pool2d", lambda parts: F.adaptive_avg_pool2d(parts, output_size), input, 2)
+    return _adaptive_avg_pool(2, input, output_size)
 
 
 def complex_adaptive_avg_pool3d(input: Tensor, output_size: Any) -> Tensor:
     """`F.adaptive_avg_pool3d` of a complex input."""
-    return map_parts("complex_adaptive_avg_pool3d", lambda parts: F.adaptive_avg_pool3d(parts, output_size), input, 3)
+    return _adaptive_avg_pool(3, input, output_size)
 
 
 class _MaxPool(nn.modules.pooling._MaxPoolNd):
@@ -123,6 +138,13 @@ class _ByPart(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return map_parts(type(self).__name__, super().forward, input, self.dims)
+
+
+class _AdaptiveAvgPool(nn.modules.pooling._AdaptiveAvgPoolNd):
+    dims: ClassVar[int]
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _adaptive_avg_pool(self.dims, input, self.output_size)
 
 
 class ComplexMaxPool1d(_MaxPool, nn.MaxPool1d):
@@ -161,19 +183,19 @@ class ComplexAvgPool3d(_ByPart, nn.AvgPool3d):
     dims = 3
 
 
-class ComplexAdaptiveAvgPool1d(_ByPart, nn.AdaptiveAvgPool1d):
+class ComplexAdaptiveAvgPool1d(_AdaptiveAvgPool, nn.AdaptiveAvgPool1d):
     """`nn.AdaptiveAvgPool1d` of a complex input."""
 
     dims = 1
 
 
-class ComplexAdaptiveAvgPool2d(_ByPart, nn.AdaptiveAvgPool2d):
+class ComplexAdaptiveAvgPool2d(_AdaptiveAvgPool, nn.AdaptiveAvgPool2d):
     """`nn.AdaptiveAvgPool2d` of a complex input."""
 
     dims = 2
 
 
-class ComplexAdaptiveAvgPool3d(_ByPart, nn.AdaptiveAvgPool3d):
+class ComplexAdaptiveAvgPool3d(_AdaptiveAvgPool, nn.AdaptiveAvgPool3d):
     """`nn.AdaptiveAvgPool3d` of a complex input."""
 
     dims = 3

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -98,6 +99,23 @@ def _on_kernels(
     return _convolve_transposed(x, weight, bias, *settings_of(geometry, x.device), shape)
 
 
+def _is_faster_as_real(x: Tensor, weight: Tensor, groups: int) -> bool:
+    """So few outputs leave half of a CPU's vector idle in each of torch's three real convolutions."""
+    narrow = groups == 1 and weight.shape[1] <= 8
+    return narrow and x.is_cpu and runs_on_kernels(x) and not torch.is_autocast_enabled("cpu")
+
+
+def _as_real_volumes(x: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Tensor:
+    """One real transposed convolution of the interleaved parts, with a 2x2 block for each weight."""
+    images = torch.stack([weight, 1j * weight], 1).flatten(0, 1)  # (2C, O, ...): the outputs for inputs of 1 and i
+    blocks, parts = (
+        torch.view_as_real(each.resolve_conj().movedim(1, -1)).flatten(-2).movedim(-1, 1) for each in (images, x)
+    )
+    shift = None if bias is None else torch.view_as_real(bias.resolve_conj()).flatten()
+    pairs = F.conv_transpose3d(parts, blocks, shift, *settings).movedim(1, -1).contiguous().unflatten(-1, (-1, 2))
+    return torch.view_as_complex(pairs).movedim(-1, 1)
+
+
 def conv_transpose(
     dims: int,
     x: Tensor,  # (N, C, ...), or without N
@@ -117,6 +135,8 @@ def conv_transpose(
     dilation, extra = per_axis(op, "dilation", dilation, dims), per_axis(op, "output_padding", output_padding, dims)
     geometry = Geometry(stride, padding, dilation, groups)
     shape = _check(op, x, weight, bias, geometry, extra)
+    if dims == 3 and _is_faster_as_real(x, weight, groups):
+        return _as_real_volumes(x, weight, bias, stride, padding, extra, groups, dilation)
     if dims == 3 or not runs_on_kernels(x):
         native = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[dims - 1]
         return native(x, weight, bias, stride, padding, extra, groups, dilation)

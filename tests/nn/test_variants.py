@@ -85,10 +85,16 @@ def test_inputs(kind, form):
 
 
 @pytest.mark.parametrize("layout", ["channels_first", "strided", "conjugated"])
-def test_linear_layer_large_enough_for_the_kernel(layout):
-    layer, native = seaops.ComplexLinear(300, 200), nn.Linear(300, 200, dtype=torch.complex128)
+@pytest.mark.parametrize("rows", [(3, 25), (2,)], ids=["enough for the kernel", "few"])
+def test_large_linear_layer(rows, layout):
+    layer, native = seaops.ComplexLinear(300, 220), nn.Linear(300, 220, dtype=torch.complex128)
     layer.load_state_dict(native.state_dict())
-    compare(layer, native, LAYOUTS[layout](noise(3, 25, 300)))
+    compare(layer, native, LAYOUTS[layout](noise(*rows, 300)))
+
+
+def test_second_derivatives_of_a_large_linear_layer_on_few_rows():
+    tensors = [noise(2, 300), 0.05 * noise(220, 300), noise(220)]
+    assert_same_second_derivatives(seaops.functional.complex_linear, F.linear, tensors, "cpu", 1e-4)
 
 
 @pytest.mark.parametrize("kind", KINDS)
