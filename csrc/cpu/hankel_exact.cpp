@@ -6,28 +6,31 @@
 namespace seaops::SEAOPS_ISA {
 namespace {
 
-constexpr int kLagGroup = 4, kLagGroups = 3;     // a group's lags share one load of their later samples
+constexpr int kLagTile = 12, kLagGroup = 4;      // a group's lags share one load of their later samples
 constexpr int kFilterTile = 3, kOutputTile = 4;  // filters, and vectors of each one's outputs, in registers
 
-// Lag `first` + g kLagGroup + s is the sum of x[k] x[k + lag] over `count` values of k from kLagGroup - 1 - s.
-// Starting the lags at different k lets seven loads feed twelve sums.
-template <int kGroups>
-__attribute__((noinline)) void lag_tile(const float* x, int count, int first, double* sums) {
+// sums[i] is that of x[k] x[k + first + i] over `count` values of k, from kLagGroup - 1 - i % kLagGroup on.
+// Starting the lags at different k lets six loads feed twelve sums.
+template <int kLags>
+void lag_tile(const float* x, int count, int first, double* sums) {
   constexpr int kChunk = 64 * kDoubleLanes;  // summed apart, which bounds the rounding
-  Doubles totals[kGroups * kLagGroup] = {};
+  Doubles totals[kLags] = {};
   for (const float *at = x + kLagGroup - 1, *end = at + count; at < end;) {
-    Doubles parts[kGroups * kLagGroup] = {};
+    Doubles parts[kLags] = {};
     for (const float* stop = at + smaller<std::ptrdiff_t>(kChunk, end - at); at < stop; at += kDoubleLanes) {
       __builtin_prefetch(at + 256);
       SEAOPS_UNROLL
-      for (int lag = 0; lag < kGroups * kLagGroup; ++lag)
-        parts[lag] += load_widened(at - lag % kLagGroup) * load_widened(at + first + lag / kLagGroup * kLagGroup);
+      for (int i = 0; i < kLags; ++i)
+        parts[i] += load_widened(at - i % kLagGroup) * load_widened(at + first + i / kLagGroup * kLagGroup);
     }
     SEAOPS_UNROLL
-    for (int lag = 0; lag < kGroups * kLagGroup; ++lag) totals[lag] += parts[lag];
+    for (int i = 0; i < kLags; ++i) totals[i] += parts[i];
   }
-  for (int lag = 0; lag < kGroups * kLagGroup; ++lag) sums[lag] = sum(totals[lag]);
+  for (int i = 0; i < kLags; ++i) sums[i] = sum(totals[i]);
 }
+
+constexpr decltype(&lag_tile<2>) kLagTiles[] = {lag_tile<2>, lag_tile<4>,  lag_tile<6>,
+                                                lag_tile<8>, lag_tile<10>, lag_tile<12>};
 
 SEAOPS_INLINE Floats load_samples(const float* from, float) { return load(from); }
 SEAOPS_INLINE Doubles load_samples(const float* from, double) { return load_widened(from); }
@@ -86,10 +89,10 @@ class ExactThread : public Thread {
   void lag_sums(double* sums) const {
     const float* x = p_.series;
     const int columns = p_.columns(), whole = larger(columns - kLagGroup + 1, 0) / kDoubleLanes * kDoubleLanes;
-    for (int first = 0; first < p_.rows; first += kLagGroups * kLagGroup) {
-      const int lags = smaller(p_.rows - first, kLagGroups * kLagGroup), groups = ceil_div(lags, kLagGroup);
-      double tile[kLagGroups * kLagGroup] = {};
-      if (whole) (groups == 1 ? lag_tile<1> : groups == 2 ? lag_tile<2> : lag_tile<3>)(x, whole, first, tile);
+    for (int first = 0; first < p_.rows; first += kLagTile) {
+      const int lags = smaller(p_.rows - first, kLagTile);
+      double tile[kLagTile] = {};
+      if (whole) kLagTiles[(lags - 1) / 2](x, whole, first, tile);
       for (int lag = first; lag < first + lags; ++lag) {
         const int start = smaller(kLagGroup - 1 - lag % kLagGroup, columns);
         double rest = 0;

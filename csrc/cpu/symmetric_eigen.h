@@ -19,7 +19,9 @@ class SymmetricEigen {
         diagonal_(problem.work),
         beside_(diagonal_ + width_),
         product_(beside_ + width_),
-        rotations_(product_ + width_) {}
+        cosines_(product_ + width_),
+        sines_(cosines_ + width_),
+        rotations_(sines_ + width_) {}
 
   __attribute__((noinline)) bool solve(int count) {
     const double trace = normalise();
@@ -139,20 +141,29 @@ class SymmetricEigen {
       const double next_corner = c * (minor * inverse);
       d[k] = d[k + 1] + (corner - next_corner);
       corner = next_corner;
-      double *top = vector(k), *bottom = vector(k + 1);
-      for (int j = 0; j < width_; j += kDoubleLanes) {
-        const Doubles a = load(top + j), b = load(bottom + j);
-        store(top + j, c * a + s * b);
-        store(bottom + j, c * b - s * a);
-      }
+      cosines_[k] = c, sines_[k] = s;
     }
     d[last] = corner + shift;
     e[last - 1] = s * (minor * inverse);
+    rotate_vectors(first, last);
+  }
+
+  void rotate_vectors(int first, int last) {
+    for (int j = 0; j < width_; j += kDoubleLanes) {
+      Doubles top = load(vector(first) + j);
+      for (int k = first; k < last; ++k) {
+        const Doubles bottom = load(vector(k + 1) + j);
+        const double c = cosines_[k], s = sines_[k];
+        store(vector(k) + j, c * top + s * bottom);
+        top = c * bottom - s * top;
+      }
+      store(vector(last) + j, top);
+    }
   }
 
   const Eigenproblem a_;
   const int size_, width_;
-  double *const diagonal_, *const beside_, *const product_, *const rotations_;
+  double *const diagonal_, *const beside_, *const product_, *const cosines_, *const sines_, *const rotations_;
 };
 
 }  // namespace seaops::SEAOPS_ISA
