@@ -16,6 +16,14 @@ SEAOPS_INLINE Floats load_some(const Complex* from, int count) {
   return load_first(reinterpret_cast<const float*>(from), 2 * count);
 }
 
+constexpr Complex kPadding[kComplexLanes] = {};
+
+// One number in every pair of lanes.
+SEAOPS_INLINE Floats repeat(const Complex* from) {
+  using Pairs = std::int64_t __attribute__((vector_size(kVectorBytes)));
+  return Floats(Pairs{} + load_as<std::int64_t>(from));
+}
+
 // From the sums of a * b and of a * swap(b), lane by lane, to the sum of a * conj(b).
 SEAOPS_INLINE Floats conjugate_product(Floats straight, Floats crossed) {
   return shuffle(straight + swap_pairs(straight), crossed - swap_pairs(crossed),
@@ -120,28 +128,35 @@ void sum_row(const Problem& p, int64_t image, int64_t y, const Walk& across, Ran
           for (const Walk::Tap& tap : across.taps) {
             const int64_t left = x * stride + tap.offset;
             const Complex* from = source_row + first + left * source_pitch;
-            Floats values[kBlockPixels];
-            if (left >= 0 && left + (kBlockPixels - 1) * stride < width) {
-              SEAOPS_UNROLL
-              for (int i = 0; i < kBlockPixels; ++i) values[i] = load_some(from + i * stride * source_pitch, loaded);
-            } else {
+            const Complex* weights = table_row + (tap.index * lanes.sources + first) * kComplexLanes;
+            const auto add = [&](auto value_of) SEAOPS_INLINE_LAMBDA {
+              for (int step = 0; step < steps; ++step) {
+                const Floats weight = load_interleaved(weights + step * kComplexLanes), swapped = swap_pairs(weight);
+                SEAOPS_UNROLL
+                for (int i = 0; i < kBlockPixels; ++i) {
+                  const Floats value = value_of(i, step);
+                  straight[i] = multiply_add(value, weight, straight[i]);
+                  crossed[i] = multiply_add(value, swapped, crossed[i]);
+                }
+              }
+            };
+            const bool inside = left >= 0 && left + (kBlockPixels - 1) * stride < width;
+            const Complex* pixels[kBlockPixels];
+            SEAOPS_UNROLL
+            for (int i = 0; i < kBlockPixels; ++i) pixels[i] = from + i * stride * source_pitch;
+            if (!inside) {
               SEAOPS_UNROLL
               for (int i = 0; i < kBlockPixels; ++i)
-                values[i] = Range{0, width}.contains(left + i * stride)
-                                ? load_some(from + i * stride * source_pitch, loaded)
-                                : Floats{};
+                if (!Range{0, width}.contains(left + i * stride)) pixels[i] = kPadding;
             }
-            const Complex* weights = table_row + (tap.index * lanes.sources + first) * kComplexLanes;
-            Indices indices = first_sources;
-            for (int64_t step = 0; step < steps; ++step, indices += 2) {
-              const Floats weight = load_interleaved(weights + step * kComplexLanes), swapped = swap_pairs(weight);
-              SEAOPS_UNROLL
-              for (int i = 0; i < kBlockPixels; ++i) {
-                const Floats value = permute(values[i], indices);
-                straight[i] = multiply_add(value, weight, straight[i]);
-                crossed[i] = multiply_add(value, swapped, crossed[i]);
-              }
+            if (lanes.groups_per_vector == 1) {
+              add([&](int i, int step) SEAOPS_INLINE_LAMBDA { return repeat(pixels[i] + step); });
+              continue;
             }
+            Floats values[kBlockPixels];
+            SEAOPS_UNROLL
+            for (int i = 0; i < kBlockPixels; ++i) values[i] = load_some(pixels[i], loaded);
+            add([&](int i, int step) SEAOPS_INLINE_LAMBDA { return permute(values[i], first_sources + 2 * step); });
           }
         }
       }
