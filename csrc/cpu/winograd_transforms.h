@@ -12,6 +12,13 @@
 
 #include "complex_vectors.h"
 
+// With ASan's checks, a copy of each DFT at every use would double the time to compile.
+#if defined(__SANITIZE_ADDRESS__)
+#define SEAOPS_INLINE_DFT __attribute__((noinline))
+#else
+#define SEAOPS_INLINE_DFT SEAOPS_INLINE
+#endif
+
 namespace seaops::SEAOPS_ISA::winograd {
 
 // N, and whether the points 0 and infinity are left out. N is zero for an axis with one tap and one point.
@@ -27,7 +34,7 @@ constexpr int kRowRoots = 16;  // along the width, for a filter of one row
 
 // z[p] becomes the sum of z[j] exp(2 pi i j p / N).
 template <int N>
-SEAOPS_INLINE void dft(Split (&z)[N]) {
+SEAOPS_INLINE_DFT void dft(Split (&z)[N]) {
   if constexpr (N == 2) {
     const Split difference = z[0] - z[1];
     z[0] = z[0] + z[1], z[1] = difference;
