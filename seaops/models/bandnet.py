@@ -3,19 +3,23 @@
 Maps are held as (N, C, H, W) in channels-last memory, where torch's convolutions are fastest.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seaops.models.discriminant import Discriminant
 from seaops.models.readout import classify, mean_and_peak, standardise
 from seaops.nn.ssa import SSA
 
-BANDS, BAND_FFT = 96, 1024
+BANDS, BAND_FFT, BAND_BINS = 96, 1024, 513
 BAND_KNEE = 24  # the bin above which the bands widen in step with their frequency
 LINE_BINS, LINE_FFT = 512, 4096
 LINE_SURROUND = 17  # bins, against whose mean a line stands out
 ENVELOPE_BLOCK = 32  # samples
+BRANCHES_SHARE = 0.5  # of their logits, beside the discriminant's: only it is calibrated on held-out recordings
 FLOOR = 1e-6  # of the mean power, so that an empty band looks the same whatever rounding has left in it
 
 
@@ -27,13 +31,23 @@ def _triangles(bins: int) -> Tensor:
     return torch.tensor(weights / weights.sum(0), dtype=torch.float32)
 
 
-def _relative_power(frames: Tensor, size: int, least_windows: int) -> Tensor:
-    """(N, windows, size / 2 + 1), of mean 1. Short frames get shorter windows, padded so that the bins stay put."""
-    hop = min(size // 2, frames.shape[1] // (least_windows + 1))
-    windows = frames.unfold(1, 2 * hop, hop) * torch.hann_window(2 * hop, dtype=frames.dtype, device=frames.device)
-    real, imag = torch.view_as_real(torch.fft.rfft(F.pad(windows, (0, size - 2 * hop)))).unbind(3)
-    power = real.square() + imag.square()
+def _relative_power(frames: Tensor, size: int, bins: int, parts: int) -> Tensor:
+    """(N, windows, bins), of mean 1. Windows take at most 1 / `parts` of a frame, padded so that the bins stay put."""
+    length = min(size, frames.shape[1] // parts)
+    taper = torch.hann_window(length, dtype=frames.dtype, device=frames.device)
+    windows = frames.unfold(1, length, 3 * length // 4) * taper
+    spectra = torch.fft.rfft(F.pad(windows, (0, size - length)) if length < size else windows)
+    real, imag = torch.view_as_real(spectra)[:, :, :bins].square().unbind(3)
+    power = real + imag
     return power / power.mean((1, 2), keepdim=True).clamp_min(1e-30)
+
+
+def _spectrogram(frames: Tensor) -> Tensor:
+    return _relative_power(frames, BAND_FFT, BAND_BINS, parts=4)
+
+
+def _mean_log(power: Tensor) -> Tensor:
+    return (power + FLOOR).log_().mean(1)
 
 
 def _centred_log(power: Tensor) -> Tensor:
@@ -79,19 +93,19 @@ class Envelopes(nn.Module):
 
 
 class Bands(nn.Module):
-    """The spectrogram of the whole band, and its mean over time: (N, T) -> (N, 8 width + BANDS)."""
+    """The whole band in time, and its mean: a spectrogram (N, windows, BAND_BINS) -> (N, 8 width + BANDS)."""
 
     triangles: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.register_buffer("triangles", _triangles(BAND_FFT // 2 + 1), persistent=False)
+        self.register_buffer("triangles", _triangles(BAND_BINS), persistent=False)
         layers = [(width * times, (3, 3), (2, 2)) for times in (1, 2, 4)]
         self.body = _convolutions(3, *layers, (4 * width, (3, 3), (2, 1)))
 
-    def forward(self, frames: Tensor) -> Tensor:
-        level = _centred_log(_relative_power(frames, BAND_FFT, least_windows=7) @ self.triangles)
-        mean, frequency = level.mean(1, keepdim=True), torch.linspace(-2, 2, BANDS, device=frames.device)
+    def forward(self, power: Tensor) -> Tensor:
+        level = _centred_log(power @ self.triangles)
+        mean, frequency = level.mean(1, keepdim=True), torch.linspace(-2, 2, BANDS, device=power.device)
         maps = self.body(_maps(level, 2 * (level - mean), frequency))
         return torch.cat([mean_and_peak(maps.movedim(1, 3).mean(1)), mean[:, 0]], 1)
 
@@ -105,10 +119,25 @@ class Lines(nn.Module):
         self.body = _convolutions(3, *layers)
 
     def forward(self, frames: Tensor) -> Tensor:
-        level = _centred_log(_relative_power(frames, LINE_FFT, least_windows=3)[..., :LINE_BINS].mean(1, keepdim=True))
+        level = _centred_log(_relative_power(frames, LINE_FFT, LINE_BINS, parts=2).mean(1, keepdim=True))
         surround = F.avg_pool1d(level, LINE_SURROUND, 1, LINE_SURROUND // 2, count_include_pad=False)
         frequency = 4 * torch.linspace(0, 1, LINE_BINS, device=frames.device).sqrt() - 2
         return mean_and_peak(self.body(_maps(level, 2 * (level - surround), frequency))[:, :, 0].mT)
+
+
+class Head(nn.Module):
+    """All that depends on the classes. The discriminant sits out training, or it would leave nothing to learn."""
+
+    share: Tensor
+
+    def __init__(self, features: int, num_classes: int) -> None:
+        super().__init__()
+        self.linear, self.discriminant = classify(features, num_classes), Discriminant(BAND_BINS, num_classes)
+        self.register_buffer("share", torch.ones(()))
+
+    def forward(self, features: Tensor, power: Tensor) -> Tensor:
+        logits = self.linear(features)
+        return logits if self.training else self.share * logits + self.discriminant(_mean_log(power))
 
 
 class SSABandNet(nn.Module):
@@ -116,16 +145,25 @@ class SSABandNet(nn.Module):
 
     def __init__(self, num_classes: int, width: int = 16, window: int = 10, rank: int = 3) -> None:
         super().__init__()
-        self.branches = nn.ModuleList([Envelopes(width, window, rank), Bands(width), Lines(width)])
+        self.envelopes, self.bands, self.lines = Envelopes(width, window, rank), Bands(width), Lines(width)
         self.norm = standardise(18 * width + BANDS)
-        self.head = classify(self.norm.num_features, num_classes)
+        self.head = Head(self.norm.num_features, num_classes)
 
-    def features(self, frames: Tensor) -> Tensor:
-        """The branches' pooled outputs, (N, 18 width + 96)."""
+    def fit_discriminant(self, batches: Iterable[Tensor], labels: Tensor, groups: Tensor) -> None:
+        """From batches of training frames, not augmented, and each frame's class and group, such as its recording."""
+        self.head.discriminant.fit(torch.cat([_mean_log(_spectrogram(frames)) for frames in batches]), labels, groups)
+        self.head.share.fill_(BRANCHES_SHARE)
+
+    def _features_and_power(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         if frames.dim() != 2 or frames.shape[1] < ENVELOPE_BLOCK:
             shape = tuple(frames.shape)
             raise ValueError(f"ssa_bandnet: expected frames of shape (N, T) with T >= {ENVELOPE_BLOCK}, got {shape}")
-        return self.norm(torch.cat([branch(frames) for branch in self.branches], 1))
+        power = _spectrogram(frames)
+        return self.norm(torch.cat([self.envelopes(frames), self.bands(power), self.lines(frames)], 1)), power
+
+    def features(self, frames: Tensor) -> Tensor:
+        """The branches' pooled outputs, (N, 18 width + 96)."""
+        return self._features_and_power(frames)[0]
 
     def forward(self, frames: Tensor) -> Tensor:
-        return self.head(self.features(frames))
+        return self.head(*self._features_and_power(frames))

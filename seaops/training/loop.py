@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from seaops.errors import InputError
+from seaops.models.bandnet import SSABandNet
 from seaops.nn.batch_norm import ComplexBatchNorm
 from seaops.nn.loss import FocalLoss
 from seaops.training.checkpoint import Checkpoint
@@ -25,6 +26,7 @@ from seaops.training.team import ALONE, Team
 log = logging.getLogger(__name__)
 
 NORM_FRAMES = 512
+DISCRIMINANT_FRAMES = 8192
 STEPS_BETWEEN_CHECKS = 200  # for a loss that is NaN; each check waits for a GPU
 CHECKPOINT_SHARE = 0.1  # of the time; where epochs are quicker than that allows, some write no checkpoint
 
@@ -44,6 +46,7 @@ def fit(
     The classifier is left with the epoch of least loss on the frames `val`, or with the last if there are none.
     """
     network, loss_fn = classifier.network, FocalLoss(recipe.gamma)
+    _fit_discriminant(classifier, dataset, train, recipe)
     step = _make_step(network, loss_fn, recipe, len(train), team)
     state = checkpoint.restore(network, step.optimizer, team)
     if len(state.history) > recipe.epochs:
@@ -105,6 +108,18 @@ def _batches(indices: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> l
     while len(batches) < recipe.epoch_batches:
         batches += list(rng.permutation(indices)[: len(indices) // size * size].reshape(-1, size))
     return batches[: max(recipe.epoch_batches, len(indices) // size)]
+
+
+def _fit_discriminant(classifier: Classifier, dataset: Dataset, train: np.ndarray, recipe: Recipe) -> None:
+    if not isinstance(classifier.network, SSABandNet):
+        return
+    chosen = dataset.spread(train, DISCRIMINANT_FRAMES)
+    groups = np.unique([each.clip.group for each in dataset.recordings], return_inverse=True)[1][dataset.recording]
+    batches = np.array_split(chosen, math.ceil(len(chosen) / recipe.batch_size))
+    classifier.network.fit_discriminant(
+        (classifier.inputs(dataset.frames(batch)) for batch in batches),
+        *(torch.from_numpy(each[chosen]) for each in (dataset.labels, groups)),
+    )
 
 
 def _make_step(network: nn.Module, loss_fn: FocalLoss, recipe: Recipe, frames: int, team: Team) -> TrainStep:
