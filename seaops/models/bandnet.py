@@ -37,8 +37,8 @@ def _relative_power(frames: Tensor, size: int, bins: int, parts: int) -> Tensor:
     taper = torch.hann_window(length, dtype=frames.dtype, device=frames.device)
     windows = frames.unfold(1, length, 3 * length // 4) * taper
     spectra = torch.fft.rfft(F.pad(windows, (0, size - length)) if length < size else windows)
-    real, imag = torch.view_as_real(spectra)[:, :, :bins].square().unbind(3)
-    power = real + imag
+    real, imag = torch.view_as_real(spectra)[:, :, :bins].unbind(3)
+    power = (real * real).addcmul_(imag, imag)
     return power / power.mean((1, 2), keepdim=True).clamp_min(1e-30)
 
 
@@ -83,7 +83,7 @@ class Envelopes(nn.Module):
         series = [frames[:, None]]
         if self.ssa:
             components = self.ssa(frames)
-            series = [components, series[0] - components.sum(1, keepdim=True)]
+            series = [components, components.sum(1, keepdim=True).sub_(series[0])]
         blocks = (each.unfold(2, ENVELOPE_BLOCK, ENVELOPE_BLOCK) for each in series)
         loudness = torch.cat([torch.linalg.vector_norm(each, dim=3) for each in blocks], 1)
         # The floor is the frame's, or a series that holds only rounding would count as much as the others.

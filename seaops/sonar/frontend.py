@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+import torch
 from scipy.fft import next_fast_len
 from torch import Tensor
 
@@ -87,7 +88,8 @@ class SonarFrontend(Frontend):
     def features(self, frames: Tensor) -> Tensor:
         """(N, length), each with mean 0 and peak 1."""
         frames = frames - frames.mean(-1, keepdim=True)
-        return frames / frames.abs().amax(-1, keepdim=True).clamp_min(1e-37)
+        peak = torch.maximum(frames.amax(-1, keepdim=True), -frames.amin(-1, keepdim=True))
+        return frames.div_(peak.clamp_min(1e-37))
 
 
 def _column(track: Track, channels: int) -> int:

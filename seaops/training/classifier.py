@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from seaops.frontend import Frontend
 from seaops.resample import Timeline, resample
 from seaops.tracks import Clip, Stream, Track, rechunk
 from seaops.training.files import PathLike
+from seaops.training.overlap import overlapped
 from seaops.training.predictions import Predictions
 from seaops.training.recipes import FRONTENDS
 from seaops.training.team import ALONE, Team
@@ -85,17 +85,20 @@ class Classifier:
         return self.frontend.features(self.to_device(frames))
 
     @torch.no_grad()
+    def _batch_logits(self, frames: np.ndarray) -> Tensor:
+        if self.network.training:
+            self.network.eval()
+        return self.network(self.inputs(frames))
+
     def logits(self, frames: Callable[[np.ndarray], np.ndarray], indices: np.ndarray, team: Team = ALONE) -> Tensor:
         """(len(indices), classes) on the CPU. `frames` fetches the samples of one batch of indices.
 
         Each process of the team takes a share, so every frame is scored once, and all get the whole result.
         """
-        if self.network.training:
-            self.network.eval()
         own = team.share(indices)
         logits = torch.empty(len(own), len(self.classes), device=self.device)
         for first in range(0, len(own), BATCH_SIZE):
-            logits[first : first + BATCH_SIZE] = self.network(self.inputs(frames(own[first : first + BATCH_SIZE])))
+            logits[first : first + BATCH_SIZE] = self._batch_logits(frames(own[first : first + BATCH_SIZE]))
         return torch.cat(team.gather(logits.cpu()))
 
     def predict(self, source: PathLike | np.ndarray | Tensor, **selection: Any) -> Predictions:
@@ -128,10 +131,20 @@ class Classifier:
         self, stream: Stream, clips: Sequence[Clip], on_block: Callable[[np.ndarray], None] | None
     ) -> tuple[Timeline, list[Predictions | InputError]]:
         frontend, timeline = self.frontend, self.frontend.timeline(stream, clips[0].track.path)
-        blocks = _ahead(rechunk(resample(stream, timeline), BATCH_SIZE * frontend.stride), on_block)
+
+        def blocks() -> Iterator[np.ndarray]:
+            for block in rechunk(resample(stream, timeline), BATCH_SIZE * frontend.stride):
+                if on_block:
+                    on_block(block)
+                yield block
+
+        def score(batch: tuple[int, np.ndarray]) -> tuple[int, bytes]:
+            index, frames = batch
+            return index, self._batch_logits(frames).cpu().softmax(1).numpy().tobytes()
+
         scored = [bytearray() for _ in clips]  # many small arrays would fragment the heap between the large ones
-        for index, frames in frontend.stream_frames(blocks, timeline, clips):
-            scored[index] += self.logits(frames.__getitem__, np.arange(len(frames))).softmax(1).numpy().tobytes()
+        for index, raw in overlapped(score, frontend.stream_frames(blocks(), timeline, clips), self.device):
+            scored[index] += raw
 
         outcomes: list[Predictions | InputError] = []
         for clip, own in zip(clips, scored, strict=True):
@@ -145,18 +158,6 @@ class Classifier:
             scores[framed.usable] = np.frombuffer(own, np.float32).reshape(-1, len(self.classes))
             outcomes.append(Predictions(self.classes, framed.times, scores, timeline.cell))
         return timeline, outcomes
-
-
-def _ahead(blocks: Iterator[np.ndarray], on_block: Callable[[np.ndarray], None] | None) -> Iterator[np.ndarray]:
-    """The same blocks, each made in another thread while the one before is in use."""
-    with ThreadPoolExecutor(1) as reader:
-        block = next(blocks, None)
-        while block is not None:
-            coming = reader.submit(next, blocks, None)
-            if on_block:
-                on_block(block)
-            yield block
-            block = coming.result()
 
 
 def check_size(model_options: Mapping[str, Any], frontend: Frontend) -> None:
