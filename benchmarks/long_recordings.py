@@ -18,12 +18,14 @@ from pathlib import Path
 
 import numpy as np
 
+from seaops.audio import WAV_PACKET_BYTES
+
 RATE = 52734
 MINUTES_A_FILE = 5
 DECODE_ALONE = f"""
 import sys, av, numpy as np, soxr
 resampler = soxr.ResampleStream({RATE}, int(sys.argv[2]), 1)
-for frame in av.open(sys.argv[1], container_options={{"max_size": "16384"}}).decode(audio=0):
+for frame in av.open(sys.argv[1], container_options={{"max_size": "{WAV_PACKET_BYTES}"}}).decode(audio=0):
     resampler.resample_chunk(frame.to_ndarray()[0].astype(np.float32))
 """
 

@@ -70,6 +70,10 @@ class Frontend(ABC):
         return max(1, round(self.frame_length * (1 - self.overlap)))
 
     @abstractmethod
+    def sized(self) -> Self:
+        """These settings, with the sizes filled in that follow from the rate."""
+
+    @abstractmethod
     def shortened(self, samples: int) -> Self:
         """These settings with frames of at most `samples`, or the shortest that the networks take."""
 
@@ -84,7 +88,7 @@ class Frontend(ABC):
         """(N, frame_length) -> network inputs, on the same device. Each depends on its own frame alone."""
 
     def settled(self, clips: Sequence[Clip]) -> Self:
-        """These settings, with those filled in that are left to the headers of the training files."""
+        """These settings, with the rate filled in if the headers of the training files give it."""
         return self
 
     def is_recording(self, path: Path) -> bool:

@@ -76,7 +76,7 @@ class Envelopes(nn.Module):
         super().__init__()
         self.ssa = SSA(window, rank) if rank else None
         self.norm = nn.BatchNorm2d(rank + 1)
-        layers = (width, (1, 9), (1, 2)), (2 * width, (1, 9), (1, 4)), (2 * width, (1, 9), (1, 4))
+        layers = (width, (1, 9), (1, 4)), (2 * width, (1, 9), (1, 4)), (2 * width, (1, 9), (1, 2))
         self.body = _convolutions(rank + 1, *layers)
 
     def forward(self, frames: Tensor) -> Tensor:
@@ -115,8 +115,8 @@ class Lines(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        layers = [(width * times, (1, taps), (1, 2)) for times, taps in ((1, 9), (2, 9), (4, 5), (4, 5))]
-        self.body = _convolutions(3, *layers)
+        layers = (1, 9, 4), (2, 5, 2), (4, 5, 2), (4, 3, 1)
+        self.body = _convolutions(3, *((width * times, (1, taps), (1, stride)) for times, taps, stride in layers))
 
     def forward(self, frames: Tensor) -> Tensor:
         level = _centred_log(_relative_power(frames, LINE_FFT, LINE_BINS, parts=2).mean(1, keepdim=True))

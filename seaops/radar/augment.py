@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy import fft
 
 SPEED_CHANGE = 0.1  # at most
-DOPPLER_SHIFT = 0.01  # of the PRF, as a standard deviation
+DOPPLER_SHIFT, MOST_SHIFT_BINS = 0.01, 12  # standard deviations: of the PRF, but about one bin of the STFT at most
 MOST_NOISE = 2  # in each of I and Q, over the frame's median spectral magnitude
 GAIN_DB, GAIN_KNOTS = 2, 12
 
@@ -31,7 +31,7 @@ def vary_motion(frames: np.ndarray, rng: Generator) -> np.ndarray:
     frames = frames - frames.mean(1, keepdims=True)
     spectra = np.empty_like(frames)
     for frame, spectrum in zip(frames, spectra, strict=True):
-        shift = round(rng.normal(0, DOPPLER_SHIFT * length))
+        shift = round(rng.normal(0, min(DOPPLER_SHIFT * length, MOST_SHIFT_BINS)))
         spectrum[:] = np.roll(_spectrum_at_another_speed(frame, rng), shift)
     # The noise follows each frame's own floor, so that it buries no line that stood well clear of it.
     levels = np.median(abs(spectra), 1, keepdims=True) * MOST_NOISE * rng.random((count, 1), np.float32) ** 2

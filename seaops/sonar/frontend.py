@@ -1,6 +1,5 @@
 """Hydrophone recordings to normalised frames."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -13,7 +12,7 @@ from torch import Tensor
 from seaops.audio import open_audio
 from seaops.errors import InputError
 from seaops.frontend import MAX_FRAME_VALUES, Frontend
-from seaops.tracks import Clip, Stream, Track, agreed_rate
+from seaops.tracks import Clip, Stream, Track, agreed_rate, shared_rate
 
 MIN_LENGTH = 128
 HIGHEST_RATE = 16_000.0  # that is taken from the files
@@ -22,7 +21,7 @@ FRAME_SECONDS = 4096 / 3000  # as in the paper
 
 @dataclass(frozen=True, kw_only=True)
 class SonarFrontend(Frontend):
-    """A frame is `length` samples at `rate`. Where either is None, `settled` chooses it."""
+    """A frame is `length` samples at `rate`. Where either is None, training chooses it."""
 
     field: ClassVar[str] = "sonar"
     suffixes: ClassVar[tuple[str, ...]] = (
@@ -54,19 +53,14 @@ class SonarFrontend(Frontend):
         return next_fast_len(max(samples, MIN_LENGTH), real=True)
 
     def settled(self, clips: Sequence[Clip]) -> Self:
-        at_rate = replace(self, rate=self.rate or self._shared_rate(clips))
-        return replace(at_rate, length=at_rate.frame_length)
+        if self.rate:
+            return self
+        tracks = dict.fromkeys((clip.label, clip.track) for clip in clips)
+        rates = {(label, track): self.open(track).rate or HIGHEST_RATE for label, track in tracks}
+        return replace(self, rate=min(HIGHEST_RATE, shared_rate(rates)))
 
-    def _shared_rate(self, clips: Sequence[Clip]) -> float:
-        """A rate that nine tenths of each class's files reach.
-
-        A higher one would leave empty bands, by which a network could tell recorders apart. The very lowest would let
-        one odd file take the high frequencies from all the others.
-        """
-        rates = defaultdict(list)
-        for label, track in dict.fromkeys((clip.label, clip.track) for clip in clips):
-            rates[label].append(self.open(track).rate or HIGHEST_RATE)
-        return float(min(HIGHEST_RATE, *(np.quantile(own, 0.1, method="lower") for own in rates.values())))
+    def sized(self) -> Self:
+        return replace(self, length=self.frame_length)
 
     def shortened(self, samples: int) -> Self:
         return replace(self, length=max(MIN_LENGTH, samples))

@@ -108,6 +108,7 @@ def load_for_training(clips: Sequence[Clip], frontend: Frontend) -> Dataset:
         frontend = replace(frontend, rate=rate, needs_input_rate=bool(resampled))
         entries |= prepare(resampled, frontend)
 
+    frontend = frontend.sized()
     recordings = _cut(clips, entries, frontend)
     if (fitted := _fit_frames(recordings, frontend)) != frontend:
         log.warning("The clips are short: frames have %d samples, not %d", fitted.frame_length, frontend.frame_length)

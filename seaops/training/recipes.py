@@ -49,7 +49,10 @@ RECIPES = (
     *(Recipe("radar", model, {"width": width}, 50, 32, 1e-4, 1.0, "rotate") for model, width in WIDTHS.items()),
 )
 # Where a model's preprocessing is not its paper's.
-_PREPROCESSING: dict[str, dict[str, Any]] = {"ssa_bandnet": {"rate": None, "length": None}}
+_PREPROCESSING: dict[str, dict[str, Any]] = {
+    "cv_lagnet": {"window": None, "hop": None},
+    "ssa_bandnet": {"rate": None, "length": None},
+}
 _TRAINING_OPTIONS = ("epochs", "batch_size", "learning_rate", "gamma")
 
 

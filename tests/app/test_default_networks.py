@@ -44,7 +44,7 @@ def test_sonar_works_at_the_rate_of_its_files(rates, options, expected, tmp_path
         for index, rate in enumerate(of_class):
             wavfile.write(path := tmp_path / f"{label}-{index}.wav", rate, np.arange(100, dtype=np.int16))
             clips.append(Clip(Track(path), str(label)))
-    frontend = configure("sonar", None, options)[1].settled(clips)
+    frontend = configure("sonar", None, options)[1].settled(clips).sized()
     assert (frontend.rate, frontend.length) == expected
     assert configure("sonar", "ssa_cacnn", {})[1].settled(clips).rate == 3000
 
