@@ -14,20 +14,27 @@
 
 #include "entry_points.h"
 #include "pool.h"
+#include "spectrogram.h"
+
+// Other back ends leave these to PyTorch.
+#define SEAOPS_DECLARE_CPU_ONLY                 \
+  void run(const PyramidPool&, const Context&); \
+  void run(const Modulus&, const Context&);     \
+  void run(const Spectrogram&, const Context&);
 
 namespace seaops {
 
 namespace baseline {
 SEAOPS_DECLARE_ENTRY_POINTS
-SEAOPS_DECLARE_POOLING
+SEAOPS_DECLARE_CPU_ONLY
 }  // namespace baseline
 namespace avx2 {
 SEAOPS_DECLARE_ENTRY_POINTS
-SEAOPS_DECLARE_POOLING
+SEAOPS_DECLARE_CPU_ONLY
 }  // namespace avx2
 namespace avx512 {
 SEAOPS_DECLARE_ENTRY_POINTS
-SEAOPS_DECLARE_POOLING
+SEAOPS_DECLARE_CPU_ONLY
 }  // namespace avx512
 
 namespace backend {

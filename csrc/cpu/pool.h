@@ -18,8 +18,4 @@ struct Modulus {
   float* output;
 };
 
-#define SEAOPS_DECLARE_POOLING                  \
-  void run(const PyramidPool&, const Context&); \
-  void run(const Modulus&, const Context&);
-
 }  // namespace seaops

@@ -2,8 +2,9 @@
 #include "bind_batch_norm.h"
 #include "bind_conv.h"
 #include "bind_hankel.h"
-#ifdef SEAOPS_DECLARE_POOLING
+#ifdef SEAOPS_DECLARE_CPU_ONLY
 #include "bind_pool.h"
+#include "bind_spectrogram.h"
 #endif
 
 PYBIND11_MODULE(SEAOPS_MODULE, module) {
@@ -11,7 +12,8 @@ PYBIND11_MODULE(SEAOPS_MODULE, module) {
   seaops::python::bind_batch_norm(module);
   seaops::python::bind_conv(module);
   seaops::python::bind_hankel(module);
-#ifdef SEAOPS_DECLARE_POOLING
+#ifdef SEAOPS_DECLARE_CPU_ONLY
   seaops::python::bind_pool(module);
+  seaops::python::bind_spectrogram(module);
 #endif
 }

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from seaops.models.discriminant import Discriminant
 from seaops.models.readout import classify, mean_and_peak, standardise
 from seaops.nn.ssa import SSA
+from seaops.ops.spectrogram import spectrogram
 
-BANDS, BAND_FFT, BAND_BINS = 96, 1024, 513
+BANDS, BAND_LOG_FFT, BAND_BINS = 96, 10, 513
 BAND_KNEE = 24  # the bin above which the bands widen in step with their frequency
-LINE_BINS, LINE_FFT = 512, 4096
+LINE_BINS, LINE_LOG_FFT = 512, 12
 LINE_SURROUND = 17  # bins, against whose mean a line stands out
 ENVELOPE_BLOCK = 32  # samples
 BRANCHES_SHARE = 0.5  # of their logits, beside the discriminant's: only it is calibrated on held-out recordings
@@ -31,19 +32,14 @@ def _triangles(bins: int) -> Tensor:
     return torch.tensor(weights / weights.sum(0), dtype=torch.float32)
 
 
-def _relative_power(frames: Tensor, size: int, bins: int, parts: int) -> Tensor:
+def _power(frames: Tensor, log_size: int, bins: int, parts: int) -> Tensor:
     """(N, windows, bins), of mean 1. Windows take at most 1 / `parts` of a frame, padded so that the bins stay put."""
-    length = min(size, frames.shape[1] // parts)
-    taper = torch.hann_window(length, dtype=frames.dtype, device=frames.device)
-    windows = frames.unfold(1, length, 3 * length // 4) * taper
-    spectra = torch.fft.rfft(F.pad(windows, (0, size - length)) if length < size else windows)
-    real, imag = torch.view_as_real(spectra)[:, :, :bins].unbind(3)
-    power = (real * real).addcmul_(imag, imag)
-    return power / power.mean((1, 2), keepdim=True).clamp_min(1e-30)
+    window = min(2**log_size, frames.shape[1] // parts)
+    return spectrogram(frames, window, 3 * window // 4, log_size, bins)
 
 
-def _spectrogram(frames: Tensor) -> Tensor:
-    return _relative_power(frames, BAND_FFT, BAND_BINS, parts=4)
+def _band_power(frames: Tensor) -> Tensor:
+    return _power(frames, BAND_LOG_FFT, BAND_BINS, parts=4)
 
 
 def _mean_log(power: Tensor) -> Tensor:
@@ -119,7 +115,7 @@ class Lines(nn.Module):
         self.body = _convolutions(3, *((width * times, (1, taps), (1, stride)) for times, taps, stride in layers))
 
     def forward(self, frames: Tensor) -> Tensor:
-        level = _centred_log(_relative_power(frames, LINE_FFT, LINE_BINS, parts=2).mean(1, keepdim=True))
+        level = _centred_log(_power(frames, LINE_LOG_FFT, LINE_BINS, parts=2).mean(1, keepdim=True))
         surround = F.avg_pool1d(level, LINE_SURROUND, 1, LINE_SURROUND // 2, count_include_pad=False)
         frequency = 4 * torch.linspace(0, 1, LINE_BINS, device=frames.device).sqrt() - 2
         return mean_and_peak(self.body(_maps(level, 2 * (level - surround), frequency))[:, :, 0].mT)
@@ -151,14 +147,14 @@ class SSABandNet(nn.Module):
 
     def fit_discriminant(self, batches: Iterable[Tensor], labels: Tensor, groups: Tensor) -> None:
         """From batches of training frames, not augmented, and each frame's class and group, such as its recording."""
-        self.head.discriminant.fit(torch.cat([_mean_log(_spectrogram(frames)) for frames in batches]), labels, groups)
+        self.head.discriminant.fit(torch.cat([_mean_log(_band_power(frames)) for frames in batches]), labels, groups)
         self.head.share.fill_(BRANCHES_SHARE)
 
     def _features_and_power(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         if frames.dim() != 2 or frames.shape[1] < ENVELOPE_BLOCK:
             shape = tuple(frames.shape)
             raise ValueError(f"ssa_bandnet: expected frames of shape (N, T) with T >= {ENVELOPE_BLOCK}, got {shape}")
-        power = _spectrogram(frames)
+        power = _band_power(frames)
         return self.norm(torch.cat([self.envelopes(frames), self.bands(power), self.lines(frames)], 1)), power
 
     def features(self, frames: Tensor) -> Tensor:

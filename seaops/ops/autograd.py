@@ -21,9 +21,19 @@ def _only_reverse_mode() -> bool:
     return all(level.key() == _functorch.TransformType.Grad for level in _functorch.get_interpreter_stack())
 
 
-def runs_on_kernels(x: Tensor) -> bool:
-    """Whether a convolution or norm of `x` goes to the kernels rather than the reference."""
-    return x.dtype == torch.complex64 and x.numel() > 0 and backend.has_kernels(x.device) and _only_reverse_mode()
+def runs_on_kernels(x: Tensor, dtype: torch.dtype = torch.complex64) -> bool:
+    """Whether an op on `x` goes to the kernels, which take `dtype`, rather than the reference."""
+    return x.dtype == dtype and x.numel() > 0 and backend.has_kernels(x.device) and _only_reverse_mode()
+
+
+def has_inference_kernel(name: str, x: Tensor, dtype: torch.dtype = torch.complex64) -> bool:
+    """For a kernel that has no derivatives, and that some back ends lack.
+
+    Compiled and exported programs keep PyTorch's ops, which run on every device.
+    """
+    if torch.compiler.is_compiling() or (x.requires_grad and torch.is_grad_enabled()) or not runs_on_kernels(x, dtype):
+        return False
+    return hasattr(backend.backend_of(x.device).module, name)
 
 
 class Function(torch.autograd.Function):

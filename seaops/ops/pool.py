@@ -6,15 +6,8 @@ import torch
 from torch import Tensor
 
 from seaops.ops import backend
-from seaops.ops.autograd import runs_on_kernels
+from seaops.ops.autograd import has_inference_kernel
 from seaops.ops.checks import KERNEL_DTYPES, check_input
-
-
-def _has_kernel(name: str, x: Tensor) -> bool:
-    """Compiled and exported programs keep PyTorch's ops, which run on every device."""
-    if torch.compiler.is_compiling() or not runs_on_kernels(x):
-        return False
-    return hasattr(backend.backend_of(x.device).module, name)
 
 
 def _new_pyramid(x: Tensor) -> Tensor:
@@ -32,7 +25,7 @@ def _pyramid_pool(x: Tensor) -> Tensor:
 
 def pyramid_pool(x: Tensor, fallback: Callable[[Tensor], Tensor]) -> Tensor:
     """For each part of complex maps, the sum of centred stride-2 max pools of size 1, 3, 5 and 7."""
-    if x.dim() == 4 and not (x.requires_grad and torch.is_grad_enabled()) and _has_kernel("pyramid_pool", x):
+    if x.dim() == 4 and has_inference_kernel("pyramid_pool", x):
         return _pyramid_pool(x)
     return fallback(x)
 
@@ -52,4 +45,4 @@ def _modulus(x: Tensor) -> Tensor:
 
 def detached_modulus(x: Tensor) -> Tensor:
     x = x.detach()
-    return _modulus(x) if _has_kernel("modulus", x) else x.abs()
+    return _modulus(x) if has_inference_kernel("modulus", x) else x.abs()
