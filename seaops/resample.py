@@ -83,7 +83,7 @@ def _clean(
     """Single-precision blocks, without gaps and without the DC offset, which would be a step at the start."""
     tile, offset = timeline.tile, None
     for block in rechunk(stream.blocks, tile * max(1, int(BLOCK / max(timeline.ratio, 1)) // tile)):
-        if block.dtype.kind in "iu":
+        if is_whole := block.dtype.kind in "iu":
             block = np.multiply(block, 2.0 ** (1 - 8 * block.itemsize), dtype=np.float32)
         offset = _level(block) if offset is None else offset
         with np.errstate(over="ignore", invalid="ignore"):
@@ -91,7 +91,7 @@ def _clean(
 
         tiles = (np.pad(block, (0, -len(block) % tile), "edge") if len(block) % tile else block).reshape(-1, tile)
         flags = (tiles == tiles[:, :1]).all(1).astype(np.uint8) * CONSTANT
-        if not (finite := np.isfinite(tiles)).all():
+        if not is_whole and not (finite := np.isfinite(tiles)).all():
             flags[~finite.all(1)] = NOT_FINITE
             block[~np.isfinite(block)] = _level(block)  # or the filter would spread the gap into good frames
         timeline.flags += flags.tobytes()

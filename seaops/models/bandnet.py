@@ -4,6 +4,7 @@ Maps are held as (N, C, H, W) in channels-last memory, where torch's convolution
 """
 
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 import torch
@@ -79,7 +80,8 @@ class Envelopes(nn.Module):
         series = [frames[:, None]]
         if self.ssa:
             components = self.ssa(frames)
-            series = [components, components.sum(1, keepdim=True).sub_(series[0])]
+            first, *others = components.split(1, 1)
+            series = [components, reduce(Tensor.sub_, others, series[0] - first)]
         blocks = (each.unfold(2, ENVELOPE_BLOCK, ENVELOPE_BLOCK) for each in series)
         loudness = torch.cat([torch.linalg.vector_norm(each, dim=3) for each in blocks], 1)
         # The floor is the frame's, or a series that holds only rounding would count as much as the others.

@@ -24,7 +24,7 @@ from seaops.training.tensors import load_tensors, save_tensors
 
 REMEMBERED = ("channel", "polarisation")  # of a file, prediction reads those that training did
 MODEL_FILE = "model.safetensors"
-BATCH_SIZE = 32
+BATCH_FRAMES, BATCH_SAMPLES = 64, 1 << 22  # the most that are scored at once
 MAX_WIDTH = 256  # the radar network then has 0.75 G parameters
 
 
@@ -75,6 +75,10 @@ class Classifier:
     def _head(self) -> nn.Module:
         return self.network.get_submodule("head")
 
+    @property
+    def batch_size(self) -> int:
+        return min(BATCH_FRAMES, BATCH_SAMPLES // self.frontend.frame_length)
+
     def to_device(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)
         # From pinned memory the copy does not wait for the GPU's earlier work.
@@ -95,10 +99,10 @@ class Classifier:
 
         Each process of the team takes a share, so every frame is scored once, and all get the whole result.
         """
-        own = team.share(indices)
+        own, size = team.share(indices), self.batch_size
         logits = torch.empty(len(own), len(self.classes), device=self.device)
-        for first in range(0, len(own), BATCH_SIZE):
-            logits[first : first + BATCH_SIZE] = self._batch_logits(frames(own[first : first + BATCH_SIZE]))
+        for first in range(0, len(own), size):
+            logits[first : first + size] = self._batch_logits(frames(own[first : first + size]))
         return torch.cat(team.gather(logits.cpu()))
 
     def predict(self, source: PathLike | np.ndarray | Tensor, **selection: Any) -> Predictions:
@@ -133,7 +137,7 @@ class Classifier:
         frontend, timeline = self.frontend, self.frontend.timeline(stream, clips[0].track.path)
 
         def blocks() -> Iterator[np.ndarray]:
-            for block in rechunk(resample(stream, timeline), BATCH_SIZE * frontend.stride):
+            for block in rechunk(resample(stream, timeline), self.batch_size * frontend.stride):
                 if on_block:
                     on_block(block)
                 yield block

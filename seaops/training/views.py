@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from seaops.training.classifier import BATCH_SIZE, Classifier
+from seaops.training.classifier import Classifier
 from seaops.training.dataset import Dataset
 
 MAPPED_FRAMES = 300
@@ -52,7 +52,7 @@ def look(classifier: Classifier, dataset: Dataset, indices: np.ndarray, scores: 
 
     mapped = dataset.spread(indices, MAPPED_FRAMES)[: 2 * MAPPED_FRAMES]  # each class adds one at least
     network = classifier.network.eval()
-    batches = np.split(mapped, range(BATCH_SIZE, len(mapped), BATCH_SIZE))
+    batches = np.split(mapped, range(classifier.batch_size, len(mapped), classifier.batch_size))
     features = [network.features(classifier.inputs(dataset.frames(batch))).cpu() for batch in batches]  # type: ignore[operator]
     places = _embed(torch.cat(features))
     return Views(examples, [(describe(index), x, y) for index, (x, y) in zip(mapped, places.tolist(), strict=False)])
