@@ -5,12 +5,16 @@
 
 namespace seaops::python {
 
-// Whether the back end took the problem.
-inline bool solve_hankel(const Call& call, Hankel problem) {
+inline bool is_within_limits(const Hankel& problem) {
   constexpr int kLongestSeries = 1 << 28, kHighestRank = 1 << 12;  // so that an int can index one series' work
   if (problem.batch < 1 || problem.rank < 1 || problem.rank > problem.rows || problem.rows > problem.columns())
     throw py::value_error("a kernel expected a batch of series, and 1 <= rank <= rows <= columns");
-  if (problem.length > kLongestSeries || problem.rank > kHighestRank) return false;
+  return problem.length <= kLongestSeries && problem.rank <= kHighestRank;
+}
+
+// Whether the back end took the problem.
+inline bool solve_hankel(const Call& call, Hankel problem) {
+  if (!is_within_limits(problem)) return false;
   bool declined = false;
   problem.declined = &declined;
   if (problem.wants_exact_solver())

@@ -3,8 +3,8 @@
 #include "bind_conv.h"
 #include "bind_hankel.h"
 #ifdef SEAOPS_DECLARE_CPU_ONLY
+#include "bind_audio.h"
 #include "bind_pool.h"
-#include "bind_spectrogram.h"
 #endif
 
 PYBIND11_MODULE(SEAOPS_MODULE, module) {
@@ -14,6 +14,6 @@ PYBIND11_MODULE(SEAOPS_MODULE, module) {
   seaops::python::bind_hankel(module);
 #ifdef SEAOPS_DECLARE_CPU_ONLY
   seaops::python::bind_pool(module);
-  seaops::python::bind_spectrogram(module);
+  seaops::python::bind_audio(module);
 #endif
 }

@@ -4,7 +4,6 @@ Maps are held as (N, C, H, W) in channels-last memory, where torch's convolution
 """
 
 from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 import torch
@@ -15,12 +14,13 @@ from seaops.models.discriminant import Discriminant
 from seaops.models.readout import classify, mean_and_peak, standardise
 from seaops.nn.ssa import SSA
 from seaops.ops.spectrogram import spectrogram
+from seaops.ops.ssa_loudness import ssa_loudness
+from seaops.reference.ssa_loudness import BLOCK, block_norms
 
 BANDS, BAND_LOG_FFT, BAND_BINS = 96, 10, 513
 BAND_KNEE = 24  # the bin above which the bands widen in step with their frequency
 LINE_BINS, LINE_LOG_FFT = 512, 12
 LINE_SURROUND = 17  # bins, against whose mean a line stands out
-ENVELOPE_BLOCK = 32  # samples
 BRANCHES_SHARE = 0.5  # of their logits, beside the discriminant's: only it is calibrated on held-out recordings
 FLOOR = 1e-6  # of the mean power, so that an empty band looks the same whatever rounding has left in it
 
@@ -66,24 +66,23 @@ def _convolutions(channels: int, *layers: tuple[int, tuple[int, int], tuple[int,
     return stack
 
 
+class Loudness(SSA):
+    def forward(self, x: Tensor) -> Tensor:
+        return ssa_loudness(x, self.window, self.rank)
+
+
 class Envelopes(nn.Module):
     """How the loudness of each SSA component, and of what they leave, beats in time: (N, T) -> (N, 2 width)."""
 
     def __init__(self, width: int, window: int, rank: int) -> None:
         super().__init__()
-        self.ssa = SSA(window, rank) if rank else None
+        self.ssa = Loudness(window, rank) if rank else None
         self.norm = nn.BatchNorm2d(rank + 1)
         layers = (width, (1, 9), (1, 4)), (2 * width, (1, 9), (1, 4)), (2 * width, (1, 9), (1, 2))
         self.body = _convolutions(rank + 1, *layers)
 
     def forward(self, frames: Tensor) -> Tensor:
-        series = [frames[:, None]]
-        if self.ssa:
-            components = self.ssa(frames)
-            first, *others = components.split(1, 1)
-            series = [components, reduce(Tensor.sub_, others, series[0] - first)]
-        blocks = (each.unfold(2, ENVELOPE_BLOCK, ENVELOPE_BLOCK) for each in series)
-        loudness = torch.cat([torch.linalg.vector_norm(each, dim=3) for each in blocks], 1)
+        loudness = self.ssa(frames) if self.ssa else block_norms(frames[:, None])
         # The floor is the frame's, or a series that holds only rounding would count as much as the others.
         floor = FLOOR**0.5 * loudness.mean((1, 2), keepdim=True) + 1e-30
         envelopes = (loudness / (loudness.mean(2, keepdim=True) + floor) + 0.1).log()
@@ -153,9 +152,9 @@ class SSABandNet(nn.Module):
         self.head.share.fill_(BRANCHES_SHARE)
 
     def _features_and_power(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        if frames.dim() != 2 or frames.shape[1] < ENVELOPE_BLOCK:
+        if frames.dim() != 2 or frames.shape[1] < BLOCK:
             shape = tuple(frames.shape)
-            raise ValueError(f"ssa_bandnet: expected frames of shape (N, T) with T >= {ENVELOPE_BLOCK}, got {shape}")
+            raise ValueError(f"ssa_bandnet: expected frames of shape (N, T) with T >= {BLOCK}, got {shape}")
         power = _band_power(frames)
         return self.norm(torch.cat([self.envelopes(frames), self.bands(power), self.lines(frames)], 1)), power
 

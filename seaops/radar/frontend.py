@@ -25,7 +25,7 @@ SCALINGS = ("log", "plain")
 
 @dataclass(frozen=True, kw_only=True)
 class RadarFrontend(Frontend):
-    """A frame is `steps` Hann windows of `window` pulses, `hop` pulses apart. Where those are None, the rate decides."""
+    """A frame is `steps` Hann windows of `window` pulses, `hop` pulses apart. If those are None, the rate decides."""
 
     field: ClassVar[str] = "radar"
     suffixes: ClassVar[tuple[str, ...]] = tuple(readers.READERS)

@@ -15,12 +15,15 @@ import torch
 Item, Result = TypeVar("Item"), TypeVar("Result")
 
 MOST_WORKERS = 4  # more would wait for the one thread that reads
+KEPT_BYTES = 62 << 20
 
 
 def overlapped(work: Callable[[Item], Result], items: Iterable[Item], device: torch.device) -> Iterator[Result]:
     """`map(work, items)`, in order, and never more than a few items ahead."""
     items = iter(items)
     yield from map(work, islice(items, 1))  # it may be the only one, so it gets all the threads
+    # glibc keeps twice the largest block that was ever freed. Without this one, each batch would take fresh pages.
+    torch.empty(KEPT_BYTES // 2, dtype=torch.uint8)
     threads = torch.get_num_threads()
     workers = min(threads, MOST_WORKERS) if device.type == "cpu" else 1
     pending: deque[Future[Result]] = deque()

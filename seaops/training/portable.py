@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seaops.models.bandnet import Loudness
 from seaops.models.comparisons import Magnitude
 from seaops.models.kit import REAL, Kit
 from seaops.models.lagnet import FromParts, ToParts
@@ -23,6 +24,7 @@ from seaops.nn.conv import ComplexConv2d
 from seaops.nn.ssa import SSA
 from seaops.reference.hankel import NEGLIGIBLE
 from seaops.reference.hankel_products import antidiagonal_lengths
+from seaops.reference.ssa_loudness import loudness
 
 
 @dataclass
@@ -152,6 +154,11 @@ class SquaringSSA(nn.Module):
         return torch.cat(sums, 1) * kept / antidiagonal_lengths(length, rows, x.device)
 
 
+class SquaringLoudness(SquaringSSA):
+    def forward(self, x: Tensor) -> Tensor:
+        return loudness(x, super().forward(x))
+
+
 def _with_peak_one(matrices: Tensor) -> Tensor:
     return matrices / matrices.abs().amax((1, 2), keepdim=True).clamp_min(1e-37)
 
@@ -169,6 +176,7 @@ _STAND_INS: dict[type, Callable[[Any], nn.Module]] = {
     ToParts: nn.Identity,
     FromParts: nn.Identity,
     SSA: SquaringSSA,
+    Loudness: SquaringLoudness,
 }
 _INTERLEAVED = replace(REAL, logits=InterleavedMagnitude())
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "arguments.h"
+#include "bind_hankel.h"
 #include "cpu/spectrogram.h"
+#include "cpu/ssa_loudness.h"
 
 namespace seaops::python {
 
-inline void bind_spectrogram(py::module_& module) {
+inline void bind_audio(py::module_& module) {
   module.def("spectrogram", [](const Call& call, std::int64_t batch, std::int64_t length, int window, int hop,
                                int log_size, int bins, Tensor series, Tensor taper, Tensor power) {
     if (log_size < Spectrogram::kLeastLogSize || log_size > Spectrogram::kMostLogSize || window < 1 || hop < 1 ||
@@ -23,6 +25,15 @@ inline void bind_spectrogram(py::module_& module) {
     p.power = required<float>(power, batch * p.windows() * bins);
     run(call, p);
   });
+  // Whether the kernel took the problem.
+  module.def("ssa_loudness",
+             [](const Call& call, std::int64_t batch, int length, int rows, int rank, Tensor series, Tensor loudness) {
+               SsaLoudness p{{batch, length, rows, rank, required<float>(series, batch * length)}, nullptr};
+               if (!is_within_limits(p.ssa) || !p.ssa.wants_exact_solver() || p.blocks() == 0) return false;
+               p.loudness = required<float>(loudness, batch * (rank + 1) * p.blocks());
+               run(call, p);
+               return true;
+             });
 }
 
 }  // namespace seaops::python
