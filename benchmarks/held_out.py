@@ -1,9 +1,10 @@
 """The default networks beside the papers' and the spectrum baseline, on held-out data.
 
-    python -m benchmarks.held_out DATA OUT [--models MODEL...] [--sets SET...]
+    python -m benchmarks.held_out DATA OUT [--models MODEL...] [--sets SET...] [--seeds N]
 
 DATA holds drone_tags, ipix, deepship and shipsear_clips. OUT gets the simulated recordings, a manifest for each split
-and the runs; finished runs are not repeated. A set of several splits is scored over all their test frames.
+and the runs; finished runs are not repeated, so use a new OUT for new code. A set of several splits is scored over all
+their test frames.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import csv
 import json
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -70,13 +72,13 @@ def sets(data: Path, out: Path) -> Iterator[tuple[str, str, list[Rows]]]:
             yield field, name, [simulated(field, out / name, seconds)]
 
 
-def run(field: str, model: str, rows: Rows, folder: Path) -> dict:
+def run(field: str, model: str, rows: Rows, seed: int, folder: Path) -> dict:
     if not (folder / "metrics.json").exists():
         manifest = folder.with_name(folder.name + ".csv")
         with manifest.open("w", newline="") as file:
             lines = [(path.resolve(), label, "test" if is_test else "train") for path, label, is_test in rows]
             csv.writer(file).writerows([("path", "label", "split"), *lines])
-        seaops.train(field, manifest, folder, model=model, resume=True, **MODELS[field][model])
+        seaops.train(field, manifest, folder, model=model, seed=seed, resume=True, **MODELS[field][model])
     return json.loads((folder / "metrics.json").read_text())
 
 
@@ -86,18 +88,20 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--models", nargs="+", help="default: all")
     parser.add_argument("--sets", nargs="+", help="default: all")
+    parser.add_argument("--seeds", type=int, default=1)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
 
-    print("| Set | Model | Test frames | Accuracy | Baseline on the same frames |\n|---|---|---|---|---|")
+    print("| Set | Model | Seed | Test frames | Accuracy | Baseline on the same frames |\n|---|---|---|---|---|---|")
     for field, name, splits in sets(args.data, args.out):
-        for model in MODELS[field]:
+        for model, seed in product(MODELS[field], range(args.seeds)):
             if name in (args.sets or [name]) and model in (args.models or [model]):
-                runs = [run(field, model, rows, args.out / f"{name}-{model}-{i}") for i, rows in enumerate(splits, 1)]
+                stem = f"{name}-{model}-seed{seed}"
+                runs = [run(field, model, rows, seed, args.out / f"{stem}-{i}") for i, rows in enumerate(splits, 1)]
                 frames = [each["parts"]["test"]["frames"] for each in runs]
                 scores = [(each["accuracy"], each["baseline"]["accuracy"]) for each in runs]
                 accuracy, baseline = 100 * np.average(scores, 0, frames)
-                print(f"| {name} | {model} | {sum(frames)} | {accuracy:.1f} | {baseline:.1f} |", flush=True)
+                print(f"| {name} | {model} | {seed} | {sum(frames)} | {accuracy:.1f} | {baseline:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,14 +26,14 @@ MODEL = "ssa_cacnn"
 RECIPE, FRONTEND = configure("sonar", MODEL, {"rate": 3000.0})
 
 
-def untrained(model):
-    recipe, frontend = configure("sonar", model, {"rate": FRONTEND.rate})
-    return Classifier(model, recipe.model_options, ["0", "1"], frontend, torch.device("cpu"))
+def untrained(model, rate):
+    recipe, frontend = configure("sonar", model, {"rate": rate})
+    return Classifier(model, recipe.model_options, ["0", "1"], frontend.sized(), torch.device("cpu"))
 
 
 @pytest.fixture
 def classifier():
-    return untrained(MODEL)
+    return untrained(MODEL, FRONTEND.rate)
 
 
 def python(*arguments):
@@ -72,15 +72,15 @@ def test_sonar_network_layout(race, classifier):
     race("Layout", f"{MODEL}, forward and backward", ours, {"channels-first": {"channels-first": first}}, rounds=5)
 
 
-@pytest.mark.parametrize("model", ["ssa_bandnet", "ssa_cacnn"])
-def test_predict_an_hour(race, model, tmp_path):
-    untrained(model).save(tmp_path / MODEL_FILE)
+@pytest.mark.parametrize(("model", "rate"), [("ssa_bandnet", 16000), ("ssa_bandnet", 3000), ("ssa_cacnn", 3000)])
+def test_predict_an_hour(race, model, rate, tmp_path):
+    untrained(model, rate).save(tmp_path / MODEL_FILE)
     write(hour := tmp_path / "hour.wav", 60, 50, np.random.default_rng(0))
     wavfile.write(short := tmp_path / "short.wav", RATE, wavfile.read(hour, mmap=True)[1][: 2 * RATE])
     predict = partial(python, "-m", "seaops", "predict", "--device=cpu", tmp_path)
-    peers = {"decode and resample": python("-c", DECODE_ALONE, hour, 3000), "start-up": predict(short)}
+    peers = {"decode and resample": python("-c", DECODE_ALONE, hour, rate), "start-up": predict(short)}
     peers = {kind: {kind: run} for kind, run in peers.items()}
-    race("`seaops predict`", f"{model}, an hour at 52,734 Hz", predict(hour), peers, rounds=2)
+    race("`seaops predict`", f"{model} at {rate // 1000} kHz", predict(hour), peers, rounds=5)
 
 
 def test_import(record):

@@ -137,8 +137,8 @@ class Frontend(ABC):
             check_frame_count(ready.max(), clips[0].track.path)
             for index in np.flatnonzero(ready > done).tolist():
                 offsets = firsts[index] + np.arange(done[index], ready[index]) * stride
-                offsets = offsets[timeline.usable(timeline.spans(offsets, length))]
-                yield index, sliding_window_view(held, length)[offsets - position + len(held)]
+                if len(offsets := offsets[timeline.usable(timeline.spans(offsets, length))]):
+                    yield index, sliding_window_view(held, length)[offsets - position + len(held)]
                 done[index] = ready[index]
 
     def too_short(self, framed: Framed) -> str:

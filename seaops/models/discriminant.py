@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 SHRINKAGES = 0.03, 0.1, 0.3, 0.5, 0.7, 0.9  # the identity's share in the correlation matrix
-GAINS = 0.02, 400, 64  # the least, the most, and how many are tried
+GAINS = tuple(0.02 * 1.17**step for step in range(64))  # up to 400
 FOLDS = 4
 LEAST_SPREAD = 1e-3
 
@@ -72,10 +72,9 @@ def _best_setting(x: Tensor, labels: Tensor, folds: Tensor) -> tuple[int, float]
     # One imagined error, or folds without any would call for an endless gain.
     aims = F.one_hot(targets, logits.shape[2]) * (1 - 1 / len(targets)) + 1 / (len(targets) * logits.shape[2])
     aims = aims / targets.bincount()[targets, None]
-    gains = torch.logspace(*torch.tensor(GAINS[:2]).log10().tolist(), GAINS[2])
-    losses = torch.stack([-((gain * logits).log_softmax(2) * aims).sum((1, 2)) for gain in gains])
+    losses = torch.stack([-((gain * logits).log_softmax(2) * aims).sum((1, 2)) for gain in GAINS])
     gain, shrinkage = divmod(int(losses.argmin()), len(SHRINKAGES))
-    return shrinkage, float(gains[gain])
+    return shrinkage, GAINS[gain]
 
 
 class Discriminant(nn.Module):

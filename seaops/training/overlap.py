@@ -12,7 +12,8 @@ from typing import TypeVar
 
 import torch
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 MOST_WORKERS = 4  # more would wait for the one thread that reads
 KEPT_BYTES = 62 << 20

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.io import wavfile
 
+import seaops
 from seaops.tracks import Clip, Track
 from seaops.training.loop import _batches
 from seaops.training.recipes import AUGMENTATIONS, configure
@@ -55,3 +56,30 @@ def test_an_epoch_repeats_a_small_set_evenly(frames, batches, uses):
     epoch = _batches(np.arange(frames), recipe, np.random.default_rng(0))
     assert len(epoch) == batches
     assert set(np.bincount(np.concatenate(epoch))) == uses
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "expected"),
+    [
+        (None, {}, (96, 16)),
+        (None, {"rate": 5000}, (96, 16)),
+        (None, {"rate": 20_000}, (384, 64)),
+        (None, {"rate": 1e6}, (768, 128)),
+        (None, {"rate": 20_000, "window": 96, "hop": 16}, (96, 16)),
+        ("cv_im_resnet50", {"rate": 20_000}, (96, 16)),
+    ],
+)
+def test_the_default_radar_window_grows_with_a_high_prf(model, options, expected):
+    frontend = configure("radar", model, options)[1].sized()
+    assert (frontend.window, frontend.hop) == expected
+
+
+def test_the_default_sonar_model_hears_fine_detail_before_its_branches_have_learned(tmp_path):
+    rng, time = np.random.default_rng(0), np.arange(6000)
+    for index in range(12):
+        tone = 0.4 * np.sin(time * (2 + 0.02 * (index % 2)))  # too close for the bands, too high for the lines
+        (folder := tmp_path / "data" / str(index % 2)).mkdir(parents=True, exist_ok=True)
+        wavfile.write(folder / f"{index}.wav", 2000, (rng.standard_normal(len(time)) + tone).astype(np.float32))
+    metrics = seaops.train("sonar", tmp_path / "data", tmp_path / "run", epochs=1, width=1, learning_rate=1e-9)
+    assert metrics["accuracy"] == 1
+    assert seaops.load(tmp_path / "run").predict(folder / "11.wav").scores[:, 1].min() > 0.8

@@ -160,10 +160,11 @@ def test_from_trains_a_new_head_and_changes_nothing_else(field, cli, boats, echo
         assert cli("train", field, data, "--from", source, *arguments)[0] == 0
         shutil.copy(tmp_path / "run/model.safetensors", tmp_path / str(epochs))
     before, first, second = map(load_file, (source / "model.safetensors", tmp_path / "1", tmp_path / "2"))
-    head = {name for name in before if name.startswith("head.")}
+    head = {name for name in before if name.startswith("head.")} - {"head.share"}  # the same in every run
+    learned = {name for name in head if "discriminant" not in name}  # that is fitted once
     assert any("running" in name for name in before)
     assert {name for name in before if not torch.equal(before[name], second[name])} == head
-    assert {name for name in before if not torch.equal(first[name], second[name])} == head
+    assert {name for name in before if not torch.equal(first[name], second[name])} == learned
     classifier = seaops.load(tmp_path / "run")
     assert classifier.classes == sorted(folder.name for folder in data.iterdir())
     assert classifier.frontend == seaops.load(source).frontend
