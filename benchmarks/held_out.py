@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -70,6 +71,9 @@ def sets(data: Path, out: Path) -> Iterator[tuple[str, str, list[Rows]]]:
         for seconds in 2.8, 0.3:
             name = f"simulated-{field}-{seconds}s"
             yield field, name, [simulated(field, out / name, seconds)]
+    with patch("seaops.radar.simulate.PRF", 20_000.0):
+        rows = simulated("radar", out / "simulated-radar-20kHz", 0.3)
+    yield "radar", "simulated-radar-20kHz", [rows]
 
 
 def run(field: str, model: str, rows: Rows, seed: int, folder: Path) -> dict:

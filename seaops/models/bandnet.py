@@ -17,7 +17,8 @@ from seaops.ops.spectrogram import spectrogram
 from seaops.ops.ssa_loudness import ssa_loudness
 from seaops.reference.ssa_loudness import BLOCK, block_norms
 
-BANDS, BAND_LOG_FFT, BAND_BINS = 96, 10, 513
+BANDS, BAND_LOG_FFT = 96, 10
+BAND_BINS = 480  # of 513: in the rest a resampler rolls off, so that a score would depend on the rate of the file
 BAND_KNEE = 24  # the bin above which the bands widen in step with their frequency
 LINE_BINS, LINE_LOG_FFT = 512, 12
 LINE_SURROUND = 17  # bins, against whose mean a line stands out

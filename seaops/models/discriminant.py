@@ -44,9 +44,9 @@ def _logits(x: Tensor, centre: Tensor, spread: Tensor, means: Tensor, weights: T
     x = (x - centre) / spread
     logits = x @ weights.mT - (weights * means).sum(-1).unsqueeze(-2) / 2
     # A linear score grows without bound on what is unlike every class, such as a band that a lower rate left empty.
-    # Its squared distance from the nearest class, about 1 in training, grows faster, and silences it.
+    # Its squared distance from the nearest class, about 1 in training, grows faster, and is made to silence it.
     distances = x.square().sum(1, keepdim=True) - 2 * x @ means.T + means.square().sum(1)
-    return logits / (distances.amin(1, keepdim=True) / x.shape[1]).clamp_min(1)
+    return logits / (distances.amin(1, keepdim=True) / x.shape[1]).clamp_min(1).square()
 
 
 def _folds(labels: Tensor, groups: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soxr
 from scipy.io import wavfile
 
 import seaops
@@ -82,4 +83,9 @@ def test_the_default_sonar_model_hears_fine_detail_before_its_branches_have_lear
         wavfile.write(folder / f"{index}.wav", 2000, (rng.standard_normal(len(time)) + tone).astype(np.float32))
     metrics = seaops.train("sonar", tmp_path / "data", tmp_path / "run", epochs=1, width=1, learning_rate=1e-9)
     assert metrics["accuracy"] == 1
-    assert seaops.load(tmp_path / "run").predict(folder / "11.wav").scores[:, 1].min() > 0.8
+    model = seaops.load(tmp_path / "run")
+    assert model.predict(folder / "11.wav").scores[:, 1].min() > 0.8
+    # The same sound from a file at another rate.
+    samples = wavfile.read(folder / "11.wav")[1]
+    scores = (model.predict(soxr.resample(samples, 2000, rate), rate=rate).scores for rate in (2000, 44100))
+    np.testing.assert_allclose(*scores, atol=0.01)
