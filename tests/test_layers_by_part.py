@@ -97,6 +97,12 @@ def test_mean_of_a_whole_map_keeps_its_parts_apart(dims):
     torch.testing.assert_close((result.real, result.imag), (real(x.real), real(x.imag)))
 
 
+@pytest.mark.filterwarnings("ignore:ComplexHalf support")
+def test_mean_of_a_whole_map_in_half_precision():
+    x = torch.view_as_complex(torch.full((1, 2, 16, 16, 2), 512, dtype=torch.float16))
+    assert torch.view_as_real(seaops.ComplexAdaptiveAvgPool2d(1)(x)).flatten().tolist() == [512] * 4
+
+
 def test_max_pool_options():
     x = torch.tensor([[3 + 0j, -4j, 1 + 1j, 0]])
     assert seaops.functional.complex_max_pool1d(x, 2, by="modulus").tolist() == [[-4j, 1 + 1j]]

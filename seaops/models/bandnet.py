@@ -22,7 +22,7 @@ BAND_BINS = 480  # of 513: in the rest a resampler rolls off, so that a score wo
 BAND_KNEE = 24  # the bin above which the bands widen in step with their frequency
 LINE_BINS, LINE_LOG_FFT = 512, 12
 LINE_SURROUND = 17  # bins, against whose mean a line stands out
-BRANCHES_SHARE = 0.5  # of their logits, beside the discriminant's: only it is calibrated on held-out recordings
+BRANCHES_SHARE = 0.5  # of their logits, beside the discriminant's: only it is calibrated on held-out frames
 FLOOR = 1e-6  # of the mean power, so that an empty band looks the same whatever rounding has left in it
 
 

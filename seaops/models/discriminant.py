@@ -94,7 +94,7 @@ class Discriminant(nn.Module):
 
     @torch.no_grad()
     def fit(self, x: Tensor, labels: Tensor, groups: Tensor) -> None:
-        """`labels` must hold every class. Rows of one group, such as a recording, are held out together."""
+        """`labels` must hold every class. A class's rows of one group, such as a recording, are held out together."""
         if labels.unique().tolist() != list(range(len(self.means))):
             raise ValueError(f"expected labels of each class from 0 to {len(self.means) - 1}, and no others")
         x, labels, groups = x.cpu().double(), labels.cpu().long(), groups.cpu()

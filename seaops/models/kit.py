@@ -13,6 +13,7 @@ from seaops.nn.activation import CReLU
 from seaops.nn.block import ComplexConvBNReLU2d
 from seaops.nn.conv import ComplexConv2d
 from seaops.nn.parts import map_parts
+from seaops.ops.parts import from_parts, to_parts
 from seaops.ops.pool import pyramid_pool
 
 
@@ -81,14 +82,6 @@ REAL = Kit(
 )
 
 
-def _split(x: Tensor) -> Tensor:
-    return torch.view_as_real(x.movedim(1, -1)).flatten(-2).movedim(-1, 1)
-
-
-def _join(parts: Tensor) -> Tensor:
-    return torch.complex(parts[:, ::2], parts[:, 1::2])
-
-
 COMPLEX = Kit(
     conv=ComplexConv2d,
     conv_norm=ComplexConvBNReLU2d,
@@ -96,6 +89,6 @@ COMPLEX = Kit(
     pool=partial(map_parts, "pool"),
     pyramid=pyramid_pool,
     logits=torch.abs,
-    split=_split,
-    join=_join,
+    split=to_parts,
+    join=from_parts,
 )

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 
 from seaops.models.readout import classify, mean_and_peak, standardise
 from seaops.nn.block import ComplexConvBNReLU2d
-from seaops.nn.parts import from_parts, require_complex, to_parts
+from seaops.nn.parts import require_complex
+from seaops.ops.parts import from_parts, to_parts
 
 LAG = 3  # STFT steps; nearer windows share so many pulses that even noise looks coherent
 PROFILE_BINS = 96

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-import torch
 from torch import Tensor
+
+from seaops.ops.parts import from_parts, to_parts
 
 
 def require_complex(op: str, x: Tensor) -> None:
@@ -16,17 +17,6 @@ def require_maps(op: str, x: Tensor, dims: int) -> None:
     if x.dim() not in (dims + 1, dims + 2):
         axes = ("L", "H, W", "D, H, W")[dims - 1]
         raise ValueError(f"{op}: expected an input of shape (C, {axes}) or (N, C, {axes}), got {tuple(x.shape)}")
-
-
-def to_parts(x: Tensor, channels: int = 1) -> Tensor:
-    """Complex (N, C, ...) -> real (N, 2C, ...), with each channel's two parts side by side."""
-    return torch.view_as_real(x.resolve_conj().movedim(channels, -1)).flatten(-2).movedim(-1, channels)
-
-
-def from_parts(parts: Tensor, channels: int = 1) -> Tensor:
-    """Undoes `to_parts`. Neither copies a channels-last tensor."""
-    pairs = parts.movedim(channels, -1).contiguous().unflatten(-1, (parts.shape[channels] // 2, 2))
-    return torch.view_as_complex(pairs).movedim(-1, channels)
 
 
 def map_parts(op: str, function: Callable[[Tensor], Tensor], x: Tensor, dims: int = 2) -> Tensor:

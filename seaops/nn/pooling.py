@@ -94,7 +94,8 @@ def complex_avg_pool3d(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 def _adaptive_avg_pool(dims: int, x: Tensor, output_size: Any) -> Tensor:
     op = f"complex_adaptive_avg_pool{dims}d"
     require_maps(op, x, dims)
-    if output_size not in (1, (1,) * dims, [1] * dims) or x.numel() == 0:
+    # A sum in half precision would overflow.
+    if output_size not in (1, (1,) * dims, [1] * dims) or x.numel() == 0 or x.dtype == torch.complex32:
         return map_parts(op, lambda parts: _ADAPTIVE[dims](parts, output_size), x, dims)
     # The mean of a whole map needs no change of layout. A complex quotient would mix an infinite part into the other.
     sums = x.sum(tuple(range(-dims, 0)), keepdim=True)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 from torch.utils.hooks import RemovableHandle
 
 
@@ -44,6 +45,9 @@ class ComplexView(Tensor):
             return _gradients(*args, **kwargs)
         if function is torch.autograd.backward and kwargs.get("inputs"):
             kwargs = kwargs | {"inputs": _parameters(kwargs["inputs"])}
+        if any(each is not cls for each in types):  # another subclass, or a tracer's proxy, must have its turn
+            args, kwargs = tree_map_only(cls, lambda view: view.as_subclass(Tensor), (args, kwargs))
+            return function(*args, **kwargs)
         with torch._C.DisableTorchFunctionSubclass():
             return function(*args, **kwargs)
 

@@ -29,9 +29,12 @@ def runs_on_kernels(x: Tensor, dtype: torch.dtype = torch.complex64) -> bool:
 def has_inference_kernel(name: str, x: Tensor, dtype: torch.dtype = torch.complex64) -> bool:
     """For a kernel that has no derivatives, and that some back ends lack.
 
-    Compiled and exported programs keep PyTorch's ops, which run on every device.
+    Compiled and exported programs keep PyTorch's ops, which run on every device. So does all inside `torch.func.grad`,
+    where a tensor does not show whether an outer level differentiates it.
     """
-    if torch.compiler.is_compiling() or (x.requires_grad and torch.is_grad_enabled()) or not runs_on_kernels(x, dtype):
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        return False
+    if (x.requires_grad and torch.is_grad_enabled()) or not runs_on_kernels(x, dtype):
         return False
     return hasattr(backend.backend_of(x.device).module, name)
 

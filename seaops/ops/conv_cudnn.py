@@ -9,6 +9,7 @@ from torch import Tensor
 from seaops.ops import backend
 from seaops.ops.backend import channels_last
 from seaops.ops.conv_geometry import Geometry
+from seaops.ops.parts import from_parts, to_parts
 
 Product = Literal["output", "input gradient", "weight gradient"]
 
@@ -38,20 +39,10 @@ def is_preferred(product: Product, x: Tensor, weight: Tensor, out_shape: Sequenc
     return channels <= _THIN_CHANNELS[product] and work >= _LEAST_THIN_WORK
 
 
-def _as_real(x: Tensor) -> Tensor:
-    """(N, C, H, W) complex -> (N, 2C, H, W) real; a view of channels-last memory."""
-    return torch.view_as_real(channels_last(x).permute(0, 2, 3, 1)).flatten(3).permute(0, 3, 1, 2)
-
-
-def _as_complex(x: Tensor) -> Tensor:
-    pairs = x.permute(0, 2, 3, 1).unflatten(3, (-1, 2)).contiguous()
-    return torch.view_as_complex(pairs).permute(0, 3, 1, 2)
-
-
 def _block_weight(weight: Tensor) -> Tensor:
     """(O, I, kh, kw) complex -> (2O, 2I, kh, kw) real: the rows (re, -im) and (im, re)."""
     conjugate = weight.permute(0, 2, 3, 1).conj_physical()
-    return _as_real(torch.stack([conjugate, conjugate * 1j], dim=1).flatten(0, 1).permute(0, 3, 1, 2))
+    return to_parts(torch.stack([conjugate, conjugate * 1j], dim=1).flatten(0, 1).permute(0, 3, 1, 2))
 
 
 def _arguments(geometry: Geometry) -> tuple[object, ...]:
@@ -61,8 +52,8 @@ def _arguments(geometry: Geometry) -> tuple[object, ...]:
 def forward(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> Tensor:
     real_bias = None if bias is None else torch.view_as_real(bias).flatten()
     with torch.autocast(x.device.type, enabled=False):
-        return _as_complex(
-            torch.ops.aten.convolution(_as_real(x), _block_weight(weight), real_bias, *_arguments(geometry))
+        return from_parts(
+            torch.ops.aten.convolution(to_parts(x), _block_weight(weight), real_bias, *_arguments(geometry))
         )
 
 
@@ -70,10 +61,10 @@ def backward(
     grad: Tensor, x: Tensor, weight: Tensor, geometry: Geometry, needed: Sequence[bool]
 ) -> tuple[Tensor, Tensor]:
     grad_x, grad_block, _ = torch.ops.aten.convolution_backward(
-        _as_real(grad), _as_real(x), _block_weight(weight), None, *_arguments(geometry), (*needed, False)
+        to_parts(grad), to_parts(x), _block_weight(weight), None, *_arguments(geometry), (*needed, False)
     )
     grad_weight = x.new_empty(0)
     if needed[1]:
-        rows = _as_complex(grad_block).conj()
+        rows = from_parts(grad_block).conj()
         grad_weight = channels_last(torch.add(rows[0::2], rows[1::2], alpha=1j))
-    return _as_complex(grad_x) if needed[0] else x.new_empty(0), grad_weight
+    return from_parts(grad_x) if needed[0] else x.new_empty(0), grad_weight

@@ -19,6 +19,7 @@ from seaops.ops.backend import channels_last, new_channels_last
 from seaops.ops.checks import check_tensor
 from seaops.ops.conv import CONV_SCHEMA, conv2d_backward, conv2d_forward, settings_of
 from seaops.ops.conv_geometry import Geometry, Size, check_operands, check_ranks, per_axis
+from seaops.ops.parts import from_parts, to_parts
 from seaops.reference import conv as reference
 
 OPS = {dims: f"complex_conv_transpose{dims}d" for dims in (1, 2, 3)}
@@ -108,12 +109,8 @@ def _is_faster_as_real(x: Tensor, weight: Tensor, groups: int) -> bool:
 def _as_real_volumes(x: Tensor, weight: Tensor, bias: Tensor | None, *settings: Any) -> Tensor:
     """One real transposed convolution of the interleaved parts, with a 2x2 block for each weight."""
     images = torch.stack([weight, 1j * weight], 1).flatten(0, 1)  # (2C, O, ...): the outputs for inputs of 1 and i
-    blocks, parts = (
-        torch.view_as_real(each.resolve_conj().movedim(1, -1)).flatten(-2).movedim(-1, 1) for each in (images, x)
-    )
     shift = None if bias is None else torch.view_as_real(bias.resolve_conj()).flatten()
-    pairs = F.conv_transpose3d(parts, blocks, shift, *settings).movedim(1, -1).contiguous().unflatten(-1, (-1, 2))
-    return torch.view_as_complex(pairs).movedim(-1, 1)
+    return from_parts(F.conv_transpose3d(to_parts(x), to_parts(images), shift, *settings))
 
 
 def conv_transpose(

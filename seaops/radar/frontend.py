@@ -64,7 +64,7 @@ class RadarFrontend(Frontend):
     def shortened(self, samples: int) -> Self:
         """With fewer steps and, where the fewest are still too long, with the window and the hop halved."""
         window, hop = self._stft
-        steps = (samples - window) // hop + 1
+        steps = min(self.steps, (samples - window) // hop + 1)
         if steps >= MIN_STEPS or (window, hop) == (MIN_WINDOW, 1):
             return replace(self, steps=max(MIN_STEPS, steps))
         return replace(self, window=max(MIN_WINDOW, window // 2), hop=max(1, hop // 2)).shortened(samples)

@@ -81,9 +81,9 @@ class SonarFrontend(Frontend):
 
     def features(self, frames: Tensor) -> Tensor:
         """(N, length), each with mean 0 and peak 1."""
-        frames = frames - frames.mean(-1, keepdim=True)
-        peak = torch.maximum(frames.amax(-1, keepdim=True), -frames.amin(-1, keepdim=True))
-        return frames.div_(peak.clamp_min(1e-37))
+        mean = frames.mean(-1, keepdim=True)
+        peak = torch.maximum(frames.amax(-1, keepdim=True) - mean, mean - frames.amin(-1, keepdim=True))
+        return (frames - mean).div_(peak.clamp_min(1e-37))
 
 
 def _column(track: Track, channels: int) -> int:

@@ -92,7 +92,7 @@ class Classifier:
     def _batch_logits(self, frames: np.ndarray) -> Tensor:
         if self.network.training:
             self.network.eval()
-        return self.network(self.inputs(frames))
+        return self.network(self.inputs(frames)).float()  # under autocast, it may be half
 
     def logits(self, frames: Callable[[np.ndarray], np.ndarray], indices: np.ndarray, team: Team = ALONE) -> Tensor:
         """(len(indices), classes) on the CPU. `frames` fetches the samples of one batch of indices.

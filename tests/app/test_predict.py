@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from matplotlib.image import imread
 from scipy.io import wavfile
 
@@ -13,6 +14,7 @@ import seaops
 from seaops.sonar.frontend import SonarFrontend
 from seaops.training import pictures
 from seaops.training.catalogue import find_clips
+from seaops.training.classifier import Classifier
 from seaops.training.files import as_text
 from seaops.training.predictions import Predictions
 from tests.app.helpers import TINY, rows
@@ -131,3 +133,12 @@ def test_prediction_reads_the_channel_that_training_did(tmp_path):
     default, second, first = (predict(tmp_path / "data/a/0.wav", channel=channel).scores for channel in (None, 2, 1))
     assert np.array_equal(default, second)
     assert not np.array_equal(default, first)
+
+
+def test_predicting_under_autocast():
+    frontend = SonarFrontend(rate=3000, length=128)
+    classifier = Classifier("ssa_cacnn", {"width": 1}, ["a", "b"], frontend, torch.device("cpu"))
+    samples = np.random.default_rng(0).standard_normal(10_000)
+    with torch.autocast("cpu"):
+        scores = classifier.predict(samples, rate=3000).scores
+    np.testing.assert_allclose(scores, classifier.predict(samples, rate=3000).scores, atol=0.02)

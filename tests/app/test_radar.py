@@ -40,6 +40,7 @@ def test_resampling_keeps_the_doppler_and_the_times():
 def test_frames_shrink_to_fit_short_clips(pulses, expected):
     frontend = RadarFrontend().shortened(pulses)
     assert (frontend.window, frontend.hop, frontend.steps) == expected
+    assert RadarFrontend(steps=5).shortened(min(pulses, 159)).steps <= 5
 
 
 @pytest.mark.parametrize("shape", [1, 4])

@@ -134,3 +134,8 @@ def test_a_hole_in_a_flac_file_is_reported(real_data, tmp_path):
     (tmp_path / "hole.flac").write_bytes(content[:100_000] + bytes(20_000) + content[120_000:])
     with pytest.raises(InputError, match=r"hole\.flac: is damaged at 6\.\d s"):
         read(FRONTEND, tmp_path / "hole.flac")
+
+
+def test_gradients_pass_through_the_features():
+    frames = torch.randn(2, 9, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    assert torch.autograd.gradcheck(FRONTEND.features, frames.requires_grad_())

@@ -67,6 +67,19 @@ def test_gradients_with_respect_to_the_views(twins):
         assert_close(ours, native, 1e-4)
 
 
+def test_a_view_lets_other_kinds_of_tensor_have_their_turn(twins):
+    class Tagged(torch.Tensor):
+        pass
+
+    ours, _, x = twins
+    weight = ours.weight
+    out = torch.conv2d(x.as_subclass(Tagged), weight, bias=ours.bias)
+    assert type(out) is Tagged
+    out.abs().sum().backward()
+    assert ours.weight.grad.any()
+    assert torch.equal(torch.fx.symbolic_trace(lambda gain: torch.mul(weight, gain))(2), 2 * weight)
+
+
 def test_a_copy_of_a_view_is_a_leaf_of_its_own(twins):
     ours, native, _ = twins
     copied = copy.deepcopy(ours.weight)

@@ -92,6 +92,17 @@ def test_large_linear_layer(rows, layout):
     compare(layer, native, LAYOUTS[layout](noise(*rows, 300)))
 
 
+def test_the_input_of_a_frozen_linear_layer_on_few_rows_may_change_in_place():
+    weight, x = noise(256, 256), noise(2, 256).requires_grad_()
+
+    def gradient(linear):
+        hidden = x.clone()
+        hidden += linear(hidden, weight)
+        return torch.autograd.grad(hidden.abs().sum(), x)[0]
+
+    assert_close(gradient(seaops.functional.complex_linear), gradient(F.linear), CONV_TOLERANCE)
+
+
 def test_second_derivatives_of_a_large_linear_layer_on_few_rows():
     tensors = [noise(2, 300), 0.05 * noise(220, 300), noise(220)]
     assert_same_second_derivatives(seaops.functional.complex_linear, F.linear, tensors, "cpu", 1e-4)

@@ -48,6 +48,17 @@ def test_pyramid_pool_keeps_gradients_and_precision(kernels):
     assert pyramid_pool(x.requires_grad_(), four_pools).requires_grad
 
 
+def test_pyramid_pool_keeps_gradients_that_only_an_outer_level_takes():
+    def outer_gradient(pool):
+        def inner_gradient(x):
+            return torch.func.grad(lambda gain: gain * pool(2 * x).abs().sum())(torch.ones(()))
+
+        return torch.func.grad(inner_gradient)(x)
+
+    x = noise(1, 2, 6, 5)
+    assert_equal(outer_gradient(partial(pyramid_pool, fallback=four_pools)), outer_gradient(four_pools))
+
+
 @torch.no_grad()
 def test_inference_with_the_pyramid_is_that_of_the_reference():
     model, x = models.create("cv_im_resnet50", num_classes=3, width=2).eval(), noise(2, 1, 45, 34)
