@@ -15,12 +15,12 @@ def spectra(labels, groups, detail=1.0, seed=0):
     return own[groups] + ripples + 0.3 * torch.randn(len(labels), FEATURES, generator=generator)
 
 
-def fitted(detail):
-    groups = torch.arange(36).repeat_interleave(5)
+def fitted(detail, count=36, seed=0):
+    groups = torch.arange(count).repeat_interleave(5)
     model = Discriminant(FEATURES, 3)
-    model.fit(spectra(groups % 3, groups, detail), groups % 3, groups)
+    model.fit(spectra(groups % 3, groups, detail, seed), groups % 3, groups)
     new = torch.arange(300)
-    return model, spectra(new % 3, new, detail, seed=1), new % 3
+    return model, spectra(new % 3, new, detail, seed=99), new % 3
 
 
 def test_it_finds_fine_detail_under_broad_changes():
@@ -29,9 +29,11 @@ def test_it_finds_fine_detail_under_broad_changes():
     assert model(x).softmax(1).amax(1).median() > 0.9
 
 
-def test_it_does_not_trust_what_only_tells_groups_apart():
-    model, x, _ = fitted(detail=0.0)
-    assert model(x).softmax(1).amax(1).median() < 0.5
+@pytest.mark.parametrize("groups", [6, 36])
+def test_it_does_not_trust_what_only_tells_groups_apart(groups):
+    """On average, since a few groups can line up with their classes by chance."""
+    trials = (fitted(0.0, groups, seed) for seed in range(16))
+    assert torch.stack([model(x).softmax(1).amax(1).median() for model, x, _ in trials]).mean() < 0.5
 
 
 def test_it_falls_silent_on_what_is_unlike_every_class():

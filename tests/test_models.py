@@ -121,6 +121,12 @@ def test_lagnet_ignores_the_absolute_phase_but_not_its_changes(size):
     assert (model.features(x * torch.randn_like(x).sgn()) - features).abs().max() > 0.1
 
 
+def test_lagnet_sees_a_line_in_any_bin_of_a_wide_window():
+    model, lines = models.create("cv_lagnet", num_classes=3, width=1).eval(), torch.eye(384)[:8, None, :, None]
+    peaks = model.features(lines.expand(-1, -1, -1, 8).cfloat())[:, -96:].amax(1)
+    torch.testing.assert_close(peaks, torch.full((8,), 0.25), atol=1e-3, rtol=0)
+
+
 def test_lag_products_hold_the_chirp_and_the_delay():
     bins, steps = torch.arange(5.0)[:, None], torch.arange(12.0)
     z = torch.polar(torch.tensor(2.0), 1 + 0.3 * bins + 0.7 * steps + 0.02 * steps**2)[None]

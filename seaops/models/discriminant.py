@@ -14,6 +14,7 @@ SHRINKAGES = 0.03, 0.1, 0.3, 0.5, 0.7, 0.9  # the identity's share in the correl
 GAINS = tuple(0.02 * 1.17**step for step in range(64))  # up to 400
 FOLDS = 4
 LEAST_SPREAD = 1e-3
+FAMILIAR = 1.5  # a mean squared distance from a class, in spreads, that costs no trust; it is 1 in training
 
 
 class _Fit(NamedTuple):
@@ -41,12 +42,7 @@ def _fit(x: Tensor, labels: Tensor) -> _Fit:
 
 def _logits(x: Tensor, centre: Tensor, spread: Tensor, means: Tensor, weights: Tensor) -> Tensor:
     """(N, D) -> (..., N, K), for weights (..., K, D)."""
-    x = (x - centre) / spread
-    logits = x @ weights.mT - (weights * means).sum(-1).unsqueeze(-2) / 2
-    # A linear score grows without bound on what is unlike every class, such as a band that a lower rate left empty.
-    # Its squared distance from the nearest class, about 1 in training, grows faster, and is made to silence it.
-    distances = x.square().sum(1, keepdim=True) - 2 * x @ means.T + means.square().sum(1)
-    return logits / (distances.amin(1, keepdim=True) / x.shape[1]).clamp_min(1).square()
+    return (x - centre) / spread @ weights.mT - (weights * means).sum(-1).unsqueeze(-2) / 2
 
 
 def _folds(labels: Tensor, groups: Tensor) -> Tensor:
@@ -103,4 +99,9 @@ class Discriminant(nn.Module):
         self.load_state_dict(fit._replace(weights=gain * fit.weights[shrinkage])._asdict())
 
     def forward(self, x: Tensor) -> Tensor:
-        return _logits(x, self.centre, self.spread, self.means, self.weights)
+        # A linear score grows without bound on what is unlike every class, such as a band that a lower rate left empty.
+        # The distance from the nearest class silences it. The folds do without this, or the gain would undo it.
+        scaled = (x - self.centre) / self.spread
+        distances = scaled.square().sum(1, keepdim=True) - 2 * scaled @ self.means.T + self.means.square().sum(1)
+        strangeness = distances.amin(1, keepdim=True) / (x.shape[1] * FAMILIAR)
+        return _logits(x, self.centre, self.spread, self.means, self.weights) / strangeness.clamp_min(1).square()

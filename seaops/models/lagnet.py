@@ -78,7 +78,8 @@ class LagNet(nn.Module):
         products = lag_products(*parts.contiguous().unbind(1))
         maps = self.body(self.from_parts(products))
         maps = self.to_parts(self.residual(maps, maps))
-        profile = F.interpolate(products[:, :1].mean(3), PROFILE_BINS, mode="linear")[:, 0]
+        profile = F.avg_pool1d(products[:, :1].mean(3), max(1, parts.shape[2] // PROFILE_BINS))  # or bins are skipped
+        profile = F.interpolate(profile, PROFILE_BINS, mode="linear")[:, 0]
         return self.norm(torch.cat([mean_and_peak(maps.movedim(1, -1).mean(2)), profile], 1))
 
     def forward(self, spectra: Tensor) -> Tensor:

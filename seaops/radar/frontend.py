@@ -49,7 +49,7 @@ class RadarFrontend(Frontend):
     @property
     def _stft(self) -> tuple[int, int]:
         """The window and the hop."""
-        times = 2 ** min(math.ceil(math.log2(max(self.rate or 0, FAST_RATE) / FAST_RATE)), MOST_DOUBLINGS)
+        times = 2 ** min(math.ceil(math.log2(max(round(self.rate or 0), FAST_RATE) / FAST_RATE)), MOST_DOUBLINGS)
         return WINDOW * times if self.window is None else self.window, HOP * times if self.hop is None else self.hop
 
     @property
@@ -64,9 +64,12 @@ class RadarFrontend(Frontend):
     def shortened(self, samples: int) -> Self:
         """With fewer steps and, where the fewest are still too long, with the window and the hop halved."""
         window, hop = self._stft
+        is_free = self.window is None and self.hop is None
+        while is_free and window > WINDOW and window + self.steps // 2 * hop > samples:  # half the steps come first
+            window, hop = window // 2, hop // 2
         steps = min(self.steps, (samples - window) // hop + 1)
         if steps >= MIN_STEPS or (window, hop) == (MIN_WINDOW, 1):
-            return replace(self, steps=max(MIN_STEPS, steps))
+            return replace(self, window=window, hop=hop, steps=max(MIN_STEPS, steps))
         return replace(self, window=max(MIN_WINDOW, window // 2), hop=max(1, hop // 2)).shortened(samples)
 
     def open(self, track: Track) -> Stream:

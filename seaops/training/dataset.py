@@ -108,9 +108,9 @@ def load_for_training(clips: Sequence[Clip], frontend: Frontend) -> Dataset:
         frontend = replace(frontend, rate=rate, needs_input_rate=bool(resampled))
         entries |= prepare(resampled, frontend)
 
-    frontend = frontend.sized()
     recordings = _cut(clips, entries, frontend)
-    if (fitted := _fit_frames(recordings, frontend)) != frontend:
+    frontend, fitted = frontend.sized(), _fit_frames(recordings, frontend).sized()
+    if fitted != frontend:
         log.warning("The clips are short: frames have %d samples, not %d", fitted.frame_length, frontend.frame_length)
         frontend, recordings = fitted, _cut(clips, entries, fitted)
 

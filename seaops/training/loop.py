@@ -20,6 +20,7 @@ from seaops.training.dataset import Dataset
 from seaops.training.parallel import distribute
 from seaops.training.progress import progress
 from seaops.training.recipes import AUGMENTATIONS, Recipe
+from seaops.training.split import group_numbers
 from seaops.training.step import TrainStep
 from seaops.training.team import ALONE, Team
 
@@ -114,11 +115,10 @@ def _fit_discriminant(classifier: Classifier, dataset: Dataset, train: np.ndarra
     if not isinstance(classifier.network, SSABandNet):
         return
     chosen = dataset.spread(train, DISCRIMINANT_FRAMES)
-    groups = np.unique([each.clip.group for each in dataset.recordings], return_inverse=True)[1][dataset.recording]
     batches = np.array_split(chosen, math.ceil(len(chosen) / recipe.batch_size))
     classifier.network.fit_discriminant(
         (classifier.inputs(dataset.frames(batch)) for batch in batches),
-        *(torch.from_numpy(each[chosen]) for each in (dataset.labels, groups)),
+        *(torch.from_numpy(each[chosen]) for each in (dataset.labels, group_numbers(dataset))),
     )
 
 

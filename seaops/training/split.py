@@ -52,7 +52,9 @@ def partition(dataset: Dataset, split: str, folds: int | None, seed: int) -> tup
     if split == "frame":
         return split, _by_frame(dataset, folds, rng)
 
-    groups = _group_numbers(dataset)
+    for pair in _linked_groups(dataset):
+        log.warning("Groups %s and %s share samples, and are kept together", *pair)
+    groups = group_numbers(dataset)
     counts = np.zeros((groups.max() + 1, len(dataset.classes)), np.int64)  # frames of each group and class
     np.add.at(counts, (groups, dataset.labels), 1)
     for label, name in enumerate(dataset.classes):
@@ -89,15 +91,16 @@ def _overlapping(dataset: Dataset) -> Iterator[tuple[int, int]]:
                 furthest, holder = end, index
 
 
-def _group_numbers(dataset: Dataset) -> np.ndarray:
+def _linked_groups(dataset: Dataset) -> list[tuple[str, str]]:
+    groups = [recording.clip.group for recording in dataset.recordings]
+    return [(groups[a], groups[b]) for a, b in _overlapping(dataset) if groups[a] != groups[b]]
+
+
+def group_numbers(dataset: Dataset) -> np.ndarray:
     """Each frame's group. Groups that share samples, through a copied file or overlapping rows, become one."""
     names, named = np.unique([recording.clip.group for recording in dataset.recordings], return_inverse=True)
-    links = []
-    for a, b in _overlapping(dataset):
-        if named[a] != named[b]:
-            log.warning("Groups %s and %s share samples, and are kept together", names[named[a]], names[named[b]])
-            links.append((named[a], named[b]))
-    rows, columns = np.array(links, np.int64).reshape(-1, 2).T
+    links = _linked_groups(dataset)
+    rows, columns = names.searchsorted(np.array(links, str)).reshape(-1, 2).T
     graph = coo_array((np.ones(len(links)), (rows, columns)), shape=(len(names), len(names)))
     return connected_components(graph, directed=False)[1][named][dataset.recording]
 

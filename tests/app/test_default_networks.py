@@ -64,6 +64,7 @@ def test_an_epoch_repeats_a_small_set_evenly(frames, batches, uses):
     [
         (None, {}, (96, 16)),
         (None, {"rate": 5000}, (96, 16)),
+        (None, {"rate": 5000.0001}, (96, 16)),  # from a PRI in float32
         (None, {"rate": 20_000}, (384, 64)),
         (None, {"rate": 1e6}, (768, 128)),
         (None, {"rate": 20_000, "window": 96, "hop": 16}, (96, 16)),
@@ -73,6 +74,12 @@ def test_an_epoch_repeats_a_small_set_evenly(frames, batches, uses):
 def test_the_default_radar_window_grows_with_a_high_prf(model, options, expected):
     frontend = configure("radar", model, options)[1].sized()
     assert (frontend.window, frontend.hop) == expected
+
+
+@pytest.mark.parametrize(("pulses", "expected"), [(6000, (768, 128, 41)), (1300, (192, 32, 35)), (300, (96, 16, 13))])
+def test_short_clips_give_up_the_wide_window_before_their_steps(pulses, expected):
+    frontend = configure("radar", None, {"rate": 40_000})[1].shortened(pulses)
+    assert (frontend.window, frontend.hop, frontend.steps) == expected
 
 
 def test_the_default_sonar_model_hears_fine_detail_before_its_branches_have_learned(tmp_path):
