@@ -13,6 +13,7 @@ from torch import Tensor, nn
 SHRINKAGES = 0.03, 0.1, 0.3, 0.5, 0.7, 0.9  # the identity's share in the correlation matrix
 GAINS = tuple(0.02 * 1.17**step for step in range(64))  # up to 400
 FOLDS = 4
+IMAGINED_ERRORS = 0.01  # frames; folds without any error would call for an endless gain
 LEAST_SPREAD = 1e-3
 FAMILIAR = 1.5  # a mean squared distance from a class, in spreads, that costs no trust; it is 1 in training
 
@@ -65,8 +66,8 @@ def _best_setting(x: Tensor, labels: Tensor, folds: Tensor) -> tuple[int, float]
         return 0, 0.0
     logits = torch.cat([_logits(x[held], *_fit(x[~held], labels[~held])) for held in held_out], 1)
     targets = torch.cat([labels[held] for held in held_out])
-    # One imagined error, or folds without any would call for an endless gain.
-    aims = F.one_hot(targets, logits.shape[2]) * (1 - 1 / len(targets)) + 1 / (len(targets) * logits.shape[2])
+    doubt = IMAGINED_ERRORS / len(targets)
+    aims = F.one_hot(targets, logits.shape[2]) * (1 - doubt) + doubt / logits.shape[2]
     aims = aims / targets.bincount()[targets, None]
     losses = torch.stack([-((gain * logits).log_softmax(2) * aims).sum((1, 2)) for gain in GAINS])
     gain, shrinkage = divmod(int(losses.argmin()), len(SHRINKAGES))
