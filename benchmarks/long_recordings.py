@@ -25,7 +25,8 @@ MINUTES_A_FILE = 5
 DECODE_ALONE = f"""
 import sys, av, numpy as np, soxr
 resampler = soxr.ResampleStream({RATE}, int(sys.argv[2]), 1)
-for frame in av.open(sys.argv[1], container_options={{"max_size": "{WAV_PACKET_BYTES}"}}).decode(audio=0):
+options = {{"max_size": "{WAV_PACKET_BYTES}", "max_probe_packets": "1"}}
+for frame in av.open(sys.argv[1], container_options=options).decode(audio=0):
     resampler.resample_chunk(frame.to_ndarray()[0].astype(np.float32))
 """
 

@@ -52,7 +52,8 @@ def open_audio(path: Path) -> Audio:
     import av
 
     check_file(path)
-    options = {"format_whitelist": CONTAINERS, "max_size": str(WAV_PACKET_BYTES)}
+    # Left to itself, FFmpeg searches 32 packets of every 16-bit WAV file for compressed audio, which takes 90 ms.
+    options = {"format_whitelist": CONTAINERS, "max_size": str(WAV_PACKET_BYTES), "max_probe_packets": "1"}
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     if end_byte := _end_past_the_header(path, head):
