@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from seaops import models
+from seaops.models.bandnet import Triangles
 from seaops.models.cacnn import ChannelAttention, StemConv
 from seaops.models.kit import COMPLEX
 from seaops.models.lagnet import LAG, lag_products
@@ -42,7 +43,8 @@ def test_improved_resnet_has_the_shapes_of_table_1():
 
 def test_cacnn_has_the_shapes_and_size_of_its_paper():
     model = models.create("ssa_cacnn", num_classes=5)
-    shapes = [(time, channels) for channels, _, time in output_shapes(model, model.body, torch.randn(1, 4096))]
+    modules = [*model.body, model.body[3].body]
+    shapes = [(time, channels) for channels, _, time in output_shapes(model, modules, torch.randn(1, 4096))]
     assert list(dict.fromkeys(shapes)) == [
         (4096, 3),
         (4096, 16),
@@ -102,6 +104,12 @@ def test_attention_that_pools_equals_attention_then_pooling():
     torch.testing.assert_close(result, F.max_pool2d(attention(x), (1, 4), ceil_mode=True))
 
 
+def test_bands_in_blocks_are_the_whole_product():
+    triangles, power = Triangles(), torch.rand(2, 3, 480)
+    torch.testing.assert_close(triangles(power), power @ triangles.weights)
+    torch.testing.assert_close(triangles(torch.ones(480)), torch.ones(96))
+
+
 def test_the_light_networks_are_light():
     with torch.device("meta"):
         paper = models.create("cv_im_resnet50", num_classes=4)
@@ -157,7 +165,8 @@ def test_the_light_networks_need_no_value_on_the_host(name):
 
 @pytest.mark.parametrize(("kernel", "length"), [(45, 64), (45, 8), (9, 32), (45, 30)])
 def test_folded_stem_is_the_plain_convolution(kernel, length):
-    stem, x = StemConv(3, 5, kernel).double(), torch.randn(2, 3, 1, length, dtype=torch.float64, requires_grad=True)
+    stem = StemConv(3, 5, (1, kernel), padding=(0, kernel // 2), bias=False).double()
+    x = torch.randn(2, 3, 1, length, dtype=torch.float64, requires_grad=True)
     upstream = torch.randn(2, 5, 1, length, dtype=torch.float64)
     outputs = stem(x), F.conv2d(x, stem.weight, padding=(0, kernel // 2))
     torch.testing.assert_close(*((out, *torch.autograd.grad(out, (x, stem.weight), upstream)) for out in outputs))

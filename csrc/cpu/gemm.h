@@ -14,9 +14,6 @@ constexpr int kPanelColumns = 2 * kFloatLanes;
 constexpr double kProductCycles = 1.65;  // for a vector of complex products: three FMAs, two a cycle at best
 constexpr int64_t kMaxDepth = 256;       // of one product; longer sums are accumulated from several
 
-// Room for `floats` in an odd number of cache lines, so that several such stretches spread over the cache's sets.
-inline int64_t staggered(int64_t floats) { return round_up(floats, 16) | 16; }
-
 SEAOPS_INLINE void store_planes(float* to, int64_t plane, Split z) {
   store(to, z.re);
   store(to + plane, z.im);

@@ -28,6 +28,9 @@ inline Range hull(Range a, Range b) {
 
 inline int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
 
+// Room for `floats` in an odd number of cache lines, so that several such stretches spread over the cache's sets.
+inline int64_t staggered(int64_t floats) { return round_up(floats, 16) | 16; }
+
 // One of `parts` nearly equal parts of `whole`, each a multiple of `unit` long but for the last.
 inline Range part_of(Range whole, int64_t parts, int64_t index, int64_t unit = 1) {
   const int64_t units = ceil_div(whole.size(), unit);

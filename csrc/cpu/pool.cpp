@@ -11,7 +11,6 @@ constexpr int kReach = 3, kSide = 2 * kReach + 1;
 // One vector of channels of one output. Its window's pixels are at rows[y] + columns[x].
 SEAOPS_INLINE Floats sum_of_maxima(const float* const (&rows)[kSide], const int64_t (&columns)[kSide], int64_t channel,
                                    int count) {
-  const auto larger = [](Floats a, Floats b) SEAOPS_INLINE_LAMBDA { return b > a || b != b ? b : a; };  // keeps NaN
   Floats rings[kReach + 1];
   std::fill_n(rings, kReach + 1, splat(-INFINITY));
   SEAOPS_UNROLL
@@ -20,11 +19,11 @@ SEAOPS_INLINE Floats sum_of_maxima(const float* const (&rows)[kSide], const int6
     for (int x = 0; x < kSide; ++x) {
       const float* from = rows[y] + columns[x] + channel;
       Floats& ring = rings[std::max(std::abs(y - kReach), std::abs(x - kReach))];
-      ring = larger(ring, count == kFloatLanes ? load(from) : load_first(from, count));
+      ring = maximum(ring, count == kFloatLanes ? load(from) : load_first(from, count));
     }
   }
   Floats largest = rings[0], total = largest;
-  for (int ring = 1; ring <= kReach; ++ring) total += largest = larger(largest, rings[ring]);
+  for (int ring = 1; ring <= kReach; ++ring) total += largest = maximum(largest, rings[ring]);
   return total;
 }
 

@@ -83,6 +83,9 @@ SEAOPS_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
+// NaN in either wins.
+SEAOPS_INLINE Floats maximum(Floats a, Floats b) { return b > a || b != b ? b : a; }
+
 // The first `count` lanes, from 0 to all of them; the others load as zero. No memory past them is touched.
 SEAOPS_INLINE Floats load_first(const float* from, int count) {
 #if defined(__AVX512F__)

@@ -1,7 +1,4 @@
-"""A light sonar network that joins the SSA components with the whole spectrum, most of which SSA discards.
-
-Maps are held as (N, C, H, W) in channels-last memory, where torch's convolutions are fastest.
-"""
+"""A light sonar network that joins the SSA components with the whole spectrum, most of which SSA discards."""
 
 from collections.abc import Iterable
 
@@ -12,6 +9,7 @@ from torch import Tensor, nn
 
 from seaops.models.discriminant import Discriminant
 from seaops.models.readout import classify, mean_and_peak, standardise
+from seaops.models.real_block import Pair, RealBlock
 from seaops.nn.ssa import SSA
 from seaops.ops.spectrogram import spectrogram
 from seaops.ops.ssa_loudness import ssa_loudness
@@ -26,12 +24,25 @@ BRANCHES_SHARE = 0.5  # of their logits, beside the discriminant's: only it is c
 FLOOR = 1e-6  # of the mean power, so that an empty band looks the same whatever rounding has left in it
 
 
-def _triangles(bins: int) -> Tensor:
-    """(bins, BANDS) weights that each sum to 1."""
-    edges = BAND_KNEE * np.expm1(np.linspace(0, np.log1p(bins / BAND_KNEE), BANDS + 2))
-    corners = np.lib.stride_tricks.sliding_window_view(edges, 3) + np.array([-0.5, 0, 0.5])  # so that none is empty
-    weights = np.stack([np.interp(np.arange(bins), own, [0, 1, 0]) for own in corners], 1)
-    return torch.tensor(weights / weights.sum(0), dtype=torch.float32)
+class Triangles(nn.Module):
+    """Weighted means of neighbouring bins: (..., BAND_BINS) -> (..., BANDS)."""
+
+    TOGETHER = 16  # bands, which are multiplied only by the bins that they cover
+    weights: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        edges = BAND_KNEE * np.expm1(np.linspace(0, np.log1p(BAND_BINS / BAND_KNEE), BANDS + 2))
+        corners = np.lib.stride_tricks.sliding_window_view(edges, 3) + np.array([-0.5, 0, 0.5])  # so that none is empty
+        weights = np.stack([np.interp(np.arange(BAND_BINS), own, [0, 1, 0]) for own in corners], 1)
+        self.register_buffer("weights", torch.tensor(weights / weights.sum(0), dtype=torch.float32), persistent=False)
+        self.blocks = []
+        for first in range(0, BANDS, self.TOGETHER):
+            covered = np.flatnonzero(weights[:, (bands := slice(first, first + self.TOGETHER))].any(1)).tolist()
+            self.blocks.append((slice(covered[0], covered[-1] + 1), bands))
+
+    def forward(self, power: Tensor) -> Tensor:
+        return torch.cat([power[..., bins] @ self.weights[bins, bands] for bins, bands in self.blocks], -1)
 
 
 def _power(frames: Tensor, log_size: int, bins: int, parts: int) -> Tensor:
@@ -54,15 +65,14 @@ def _centred_log(power: Tensor) -> Tensor:
 
 
 def _maps(*channels: Tensor) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*channels), 3).movedim(3, 1)
+    return torch.stack(torch.broadcast_tensors(*channels), 1)
 
 
-def _convolutions(channels: int, *layers: tuple[int, tuple[int, int], tuple[int, int]]) -> nn.Sequential:
+def _convolutions(channels: int, *layers: tuple[int, Pair, Pair]) -> nn.Sequential:
     """Convolution, norm and ReLU for each (channels, kernel, stride)."""
     stack = nn.Sequential()
     for out_channels, kernel, stride in layers:
-        stack.append(nn.Conv2d(channels, out_channels, kernel, stride, (kernel[0] // 2, kernel[1] // 2), bias=False))
-        stack.extend([nn.BatchNorm2d(out_channels), nn.ReLU(inplace=True)])
+        stack.append(RealBlock(channels, out_channels, kernel, stride))
         channels = out_channels
     return stack
 
@@ -87,22 +97,20 @@ class Envelopes(nn.Module):
         # The floor is the frame's, or a series that holds only rounding would count as much as the others.
         floor = FLOOR**0.5 * loudness.mean((1, 2), keepdim=True) + 1e-30
         envelopes = (loudness / (loudness.mean(2, keepdim=True) + floor) + 0.1).log()
-        return self.body(self.norm(_maps(*envelopes[:, :, None].unbind(1)))).mean((2, 3))
+        return self.body(self.norm(envelopes[:, :, None])).mean((2, 3))
 
 
 class Bands(nn.Module):
     """The whole band in time, and its mean: a spectrogram (N, windows, BAND_BINS) -> (N, 8 width + BANDS)."""
 
-    triangles: Tensor
-
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.register_buffer("triangles", _triangles(BAND_BINS), persistent=False)
+        self.triangles = Triangles()
         layers = [(width * times, (3, 3), (2, 2)) for times in (1, 2, 4)]
         self.body = _convolutions(3, *layers, (4 * width, (3, 3), (2, 1)))
 
     def forward(self, power: Tensor) -> Tensor:
-        level = _centred_log(power @ self.triangles)
+        level = _centred_log(self.triangles(power))
         mean, frequency = level.mean(1, keepdim=True), torch.linspace(-2, 2, BANDS, device=power.device)
         maps = self.body(_maps(level, 2 * (level - mean), frequency))
         return torch.cat([mean_and_peak(maps.movedim(1, 3).mean(1)), mean[:, 0]], 1)

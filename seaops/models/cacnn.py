@@ -7,26 +7,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seaops.models.real_block import RealBlock
 from seaops.nn.ssa import SSA
+from seaops.ops.autograd import has_inference_kernel
+from seaops.ops.channel_attention import channel_attention
 
 STEM_KERNEL = 45
 ATTENTION_REDUCTION = 8
-
-
-def conv_norm(in_channels: int, out_channels: int, kernel: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(in_channels, out_channels, (1, kernel), (1, stride), (0, kernel // 2), bias=False),
-        nn.BatchNorm2d(out_channels),
-    )
 
 
 class StemConv(nn.Conv2d):
     """A long kernel on few channels. torch's CPU gradients are slow for that, so training folds time into channels."""
 
     FOLD = 4
-
-    def __init__(self, in_channels: int, out_channels: int, kernel: int) -> None:
-        super().__init__(in_channels, out_channels, (1, kernel), padding=(0, kernel // 2), bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         fold, half, (batch, _, _, length) = self.FOLD, self.kernel_size[1] // 2, x.shape
@@ -50,7 +43,10 @@ def filter_bank(filters: int, taps: int) -> Tensor:
 
 
 class ChannelAttention(nn.Module):
-    """Weighs each channel by a gate computed from its mean and maximum, then max-pools by `pool`."""
+    """Weighs each channel by a gate computed from its mean and maximum, then max-pools by `pool`.
+
+    A `shortcut` is added before the pooling, with ReLU.
+    """
 
     def __init__(self, channels: int, hidden: int | None = None, pool: int = 1) -> None:
         super().__init__()
@@ -58,34 +54,42 @@ class ChannelAttention(nn.Module):
         self.pool = pool
         self.gate = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels))
 
-    def forward(self, x: Tensor) -> Tensor:
-        mean = x.permute(0, 2, 3, 1).mean((1, 2))
-        # Pooling first gives the same result from less memory, because the gate is positive.
-        if self.pool > 1:
-            x = F.max_pool2d(x, (1, self.pool), ceil_mode=True)
+    def _pooled(self, x: Tensor) -> Tensor:
+        return F.max_pool2d(x, (1, self.pool), ceil_mode=True) if self.pool > 1 else x
+
+    def _weighed(self, x: Tensor, mean: Tensor) -> Tensor:
         peak = F.max_pool2d(x, (1, x.shape[-1])).flatten(1)
         return x * torch.sigmoid(self.gate(mean) + self.gate(peak))[:, :, None, None]
 
+    def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        if not torch.is_grad_enabled() and has_inference_kernel("channel_attention", x, torch.float32):
+            return channel_attention(x, list(self.gate.parameters()), shortcut, self.pool)
+        mean = x.permute(0, 2, 3, 1).mean((1, 2))
+        if shortcut is None:  # pooling first gives the same result from less memory, because the gate is positive
+            return self._weighed(self._pooled(x), mean)
+        return self._pooled((self._weighed(x, mean) + shortcut).relu_())
+
 
 class AttentionBlock(nn.Module):
-    """Two convolutions, the first strided, and channel attention, beside a max-pooled shortcut."""
+    """Two convolutions, the first strided, and channel attention, beside a max-pooled shortcut; then a max pool."""
 
-    def __init__(self, in_channels: int, middle: int, out_channels: int, kernel: int, stride: int) -> None:
+    def __init__(
+        self, in_channels: int, middle: int, out_channels: int, kernel: int, stride: int, pool: int = 1
+    ) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            conv_norm(in_channels, middle, kernel, stride),
-            nn.ReLU(inplace=True),
-            conv_norm(middle, out_channels, 3),
-            ChannelAttention(out_channels),
+            RealBlock(in_channels, middle, (1, kernel), (1, stride)),
+            RealBlock(middle, out_channels, (1, 3), relu=False),
         )
+        self.attention = ChannelAttention(out_channels, pool=pool)
         self.shortcut = nn.Sequential()
         if stride > 1:
             self.shortcut.append(nn.MaxPool2d((1, stride), ceil_mode=True))
         if in_channels != out_channels:
-            self.shortcut.append(conv_norm(in_channels, out_channels, 1))
+            self.shortcut.append(RealBlock(in_channels, out_channels, (1, 1), relu=False))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.body(x) + self.shortcut(x)).relu_()
+        return self.attention(self.body(x), self.shortcut(x))
 
 
 class SSACACNN(nn.Module):
@@ -98,16 +102,14 @@ class SSACACNN(nn.Module):
         super().__init__()
         self.ssa = SSA(window, rank) if rank else nn.Unflatten(1, (1, -1))
         channels = max(rank, 1)
-        stem = nn.Sequential(StemConv(channels, width, STEM_KERNEL), nn.BatchNorm2d(width))
+        stem = RealBlock(channels, width, (1, STEM_KERNEL), conv=StemConv)
         with torch.no_grad():  # random taps pass every frequency, and a short training does not narrow them
-            stem.get_parameter("0.weight").copy_(filter_bank(width, STEM_KERNEL)[:, None, None])
+            stem.conv.weight.copy_(filter_bank(width, STEM_KERNEL)[:, None, None])
         self.body = nn.Sequential(  # shapes at the defaults, as (time, channels)
             ChannelAttention(channels, hidden=channels),  # 4096, 3
             stem,  # 4096, 16
-            nn.ReLU(inplace=True),
             ChannelAttention(width, pool=4),  # 1024, 16
-            AttentionBlock(width, 2 * width, 2 * width, kernel=5, stride=1),  # 1024, 32
-            nn.MaxPool2d((1, 4), ceil_mode=True),  # 256, 32
+            AttentionBlock(width, 2 * width, 2 * width, kernel=5, stride=1, pool=4),  # 1024, 32, then 256, 32
             AttentionBlock(2 * width, 4 * width, 8 * width, kernel=5, stride=4),  # 64, 128
             AttentionBlock(8 * width, 8 * width, 8 * width, kernel=3, stride=2),  # 32, 128
             AttentionBlock(8 * width, 8 * width, 8 * width, kernel=3, stride=2),  # 16, 128

@@ -1,0 +1,80 @@
+import copy
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from seaops import models
+from seaops.models.cacnn import ChannelAttention
+from seaops.models.real_block import RealBlock
+from tests.ops.helpers import assert_close
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+def trained(module):
+    """In eval mode, with norms that are far from the identity."""
+    for norm in module.modules():
+        if isinstance(norm, torch.nn.BatchNorm2d):
+            norm.running_mean.normal_(0, 0.3), norm.running_var.uniform_(0.5, 2)
+            norm.weight.data.normal_(), norm.bias.data.normal_(0, 0.3)
+    return module.eval()
+
+
+@torch.no_grad()
+def check(module, device, *inputs):
+    expected = copy.deepcopy(module).double()(*(x.double() for x in inputs))
+    assert_close(module.to(device)(*(x.to(device) for x in inputs)).cpu(), expected, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("shape", "outputs", "kernel", "stride", "relu"),
+    [
+        ((3, 3, 1, 333), 16, (1, 45), (1, 1), True),
+        ((2, 33, 1, 127), 70, (1, 3), (1, 1), False),
+        ((1, 1, 1, 64), 1, (1, 8), (1, 1), False),
+        ((2, 5, 1, 3), 17, (1, 9), (1, 4), True),
+        ((3, 3, 9, 14), 37, (3, 3), (2, 1), True),
+        ((2, 18, 5, 1), 4, (1, 1), (1, 2), False),
+    ],
+)
+def test_block_is_torchs_in_double(kernels, shape, outputs, kernel, stride, relu):
+    block, x = trained(RealBlock(shape[1], outputs, kernel, stride, relu)), torch.randn(shape)
+    for layout in x, x.contiguous(memory_format=torch.channels_last), x.repeat(1, 1, 1, 2)[..., ::2]:
+        check(block.cpu(), kernels, layout)
+
+
+@pytest.mark.parametrize(("channels", "length", "pool"), [(3, 1000, 1), (16, 30, 4), (37, 1, 4), (70, 17, 2)])
+def test_attention_is_torchs_in_double(kernels, channels, length, pool):
+    attention, (x, shortcut) = ChannelAttention(channels, pool=pool), torch.randn(2, 3, channels, 1, length)
+    check(attention, kernels, x - 4)
+    check(attention.cpu(), kernels, x, shortcut)
+
+
+@pytest.mark.parametrize("module", [RealBlock(4, 4, (1, 3)), RealBlock(4, 4, (3, 3)), ChannelAttention(4, pool=2)])
+@torch.no_grad()
+def test_nan_shows_and_stays_in_its_series(kernels, module):
+    x = torch.randn(3, 4, 1, 64)
+    x[0, 1, 0, 62] = torch.nan
+    spoilt = module.eval().to(kernels)(x.to(kernels)).isnan().flatten(1).any(1)
+    assert spoilt.tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("name", ["ssa_bandnet", "ssa_cacnn"])
+def test_networks_score_alike_on_the_kernels_and_with_gradients(name):
+    class Calls(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            called.add(op.__name__.partition(".")[0])
+            return op(*args, **kwargs or {})
+
+    model, frames, called = trained(models.create(name, num_classes=3)), torch.randn(2, 4096), set()
+    with torch.no_grad(), Calls():
+        features = model.features(frames)
+    assert "real_block" in called
+    assert "convolution" not in called
+    differentiable = model.features(frames)
+    assert differentiable.requires_grad
+    assert_close(features, differentiable, 1e-5)
