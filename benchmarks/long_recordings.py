@@ -18,14 +18,12 @@ from pathlib import Path
 
 import numpy as np
 
-from seaops.audio import WAV_PACKET_BYTES
-
 RATE = 52734
 MINUTES_A_FILE = 5
 DECODE_ALONE = f"""
 import sys, av, numpy as np, soxr
 resampler = soxr.ResampleStream({RATE}, int(sys.argv[2]), 1)
-options = {{"max_size": "{WAV_PACKET_BYTES}", "max_probe_packets": "1"}}
+options = {{"max_size": "65536", "max_probe_packets": "1"}}  # the fastest packets for this loop
 for frame in av.open(sys.argv[1], container_options=options).decode(audio=0):
     resampler.resample_chunk(frame.to_ndarray()[0].astype(np.float32))
 """

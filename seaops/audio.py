@@ -15,7 +15,7 @@ from seaops.errors import InputError, check_file
 CONTAINERS = "wav,w64,flac,aiff,ogg,mp3,mov"
 TRAILER_BYTES = 4096  # past the stated end of a WAV file, less than this is taken for padding or a tag
 HEAD_BYTES, SCAN_BYTES = 1 << 16, 1 << 18
-WAV_PACKET_BYTES = 1 << 16  # smaller ones cost more calls, and larger ones fresh pages
+WAV_PACKET_BYTES = 1 << 18  # smaller ones cost more calls, and larger ones fresh pages
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ class Frontend(ABC):
     ) -> Iterator[tuple[int, np.ndarray]]:
         """The usable frames that `cut` will lay over clips of one track, as soon as its resampled blocks hold them.
 
-        Yields a clip's index and its next frames, (frames, frame_length).
+        Yields a clip's index and its next frames, (frames, frame_length), which may share their samples.
         """
         length, stride = self.frame_length, self.stride
         firsts, ends = np.array([self._bounds(timeline, clip) for clip in clips]).T
@@ -137,8 +137,10 @@ class Frontend(ABC):
             check_frame_count(ready.max(), clips[0].track.path)
             for index in np.flatnonzero(ready > done).tolist():
                 offsets = firsts[index] + np.arange(done[index], ready[index]) * stride
-                if len(offsets := offsets[timeline.usable(timeline.spans(offsets, length))]):
-                    yield index, sliding_window_view(held, length)[offsets - position + len(held)]
+                if (usable := timeline.usable(timeline.spans(offsets, length))).any():
+                    own = held[offsets[0] - position + len(held) : offsets[-1] + length - position + len(held)]
+                    frames = sliding_window_view(own, length, writeable=True)[::stride]  # as torch wants arrays
+                    yield index, frames if usable.all() else frames[usable]
                 done[index] = ready[index]
 
     def too_short(self, framed: Framed) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 
 from seaops.tracks import Stream, rechunk
 
-BLOCK = 1 << 17  # samples, at most, on either side of the resampler
+BLOCK = 1 << 19  # samples, at most, on either side of the resampler
+OFFSET_SAMPLES = 1 << 17  # the first ones, which give the DC offset
 TILE = 16  # samples at the model's rate that share one flag
 FILTER_REACH = 256  # samples at the lower of the two rates
 SILENT_SHARE = 0.9  # a frame is silent if more of its tiles are constant
@@ -85,7 +86,7 @@ def _clean(
     for block in rechunk(stream.blocks, tile * max(1, int(BLOCK / max(timeline.ratio, 1)) // tile)):
         if is_whole := block.dtype.kind in "iu":
             block = np.multiply(block, 2.0 ** (1 - 8 * block.itemsize), dtype=np.float32)
-        offset = _level(block) if offset is None else offset
+        offset = _level(block[:OFFSET_SAMPLES]) if offset is None else offset
         with np.errstate(over="ignore", invalid="ignore"):
             block = (block - offset).astype(np.complex64 if np.iscomplexobj(block) else np.float32, copy=False)
 

@@ -83,7 +83,7 @@ class Classifier:
         tensor = torch.from_numpy(array)
         # From pinned memory the copy does not wait for the GPU's earlier work.
         is_cuda = self.device.type == "cuda"
-        return (tensor.pin_memory() if is_cuda else tensor).to(self.device, non_blocking=is_cuda)
+        return (tensor.contiguous().pin_memory() if is_cuda else tensor).to(self.device, non_blocking=is_cuda)
 
     def inputs(self, frames: np.ndarray) -> Tensor:
         return self.frontend.features(self.to_device(frames))
