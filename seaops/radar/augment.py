@@ -1,8 +1,8 @@
 """Random changes to training frames, complex (N, length), that leave their class alone."""
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import fft
 
 SPEED_CHANGE = 0.1  # at most
 DOPPLER_SHIFT, MOST_SHIFT_BINS = 0.01, 12  # standard deviations: of the PRF, but about one bin of the STFT at most
@@ -18,9 +18,9 @@ def rotate(frames: np.ndarray, rng: Generator) -> np.ndarray:
 def _spectrum_at_another_speed(frame: np.ndarray, rng: Generator) -> np.ndarray:
     """Loops or cuts the frame to another length, and reads its spectrum as one of the first length."""
     length = len(frame)
-    size = fft.next_fast_len(round(length * (1 + rng.uniform(-SPEED_CHANGE, SPEED_CHANGE))))
+    size = scipy.fft.next_fast_len(round(length * (1 + rng.uniform(-SPEED_CHANGE, SPEED_CHANGE))))
     start = rng.integers(length) * rng.integers(2)  # half of the frames are spared the step where the loop joins
-    spectrum = fft.fft(np.resize(np.roll(frame, start), size))
+    spectrum = scipy.fft.fft(np.resize(np.roll(frame, start), size))
     bins = np.arange(length)
     return spectrum[np.where(bins < length // 2, bins, bins - length)]
 
@@ -39,4 +39,4 @@ def vary_motion(frames: np.ndarray, rng: Generator) -> np.ndarray:
     knots = np.arange(GAIN_KNOTS) * length / GAIN_KNOTS
     gains = 10 ** (rng.normal(0, GAIN_DB, (count, GAIN_KNOTS)) / 20)
     spectra *= np.array([np.interp(np.arange(length), knots, own, period=length) for own in gains], np.float32)
-    return fft.ifft(spectra)
+    return scipy.fft.ifft(spectra)

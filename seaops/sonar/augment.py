@@ -1,8 +1,8 @@
 """Random changes to training frames, (N, length), that leave their class alone."""
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from scipy import fft
 
 SHORTEST_STRETCH = 0.3  # of a frame
 CHANNEL_KNOTS = 16
@@ -31,11 +31,11 @@ def _channel(spectra: np.ndarray, decibels: float, rng: Generator) -> np.ndarray
 
 def reshuffle(frames: np.ndarray, rng: Generator) -> np.ndarray:
     """Other waveforms with nearly the same spectra, so that a network cannot learn the samples by heart."""
-    spectra = fft.rfft(_looped_stretches(frames, rng))
+    spectra = scipy.fft.rfft(_looped_stretches(frames, rng))
     spectra *= _channel(spectra, 2, rng)
     scrambled = spectra[::2]  # the rest keep their modulation
     scrambled *= np.exp(2j * np.pi * rng.random(scrambled.shape, np.float32))
-    return fft.irfft(spectra, frames.shape[1])
+    return scipy.fft.irfft(spectra, frames.shape[1])
 
 
 def _spectra_at_other_speeds(frames: np.ndarray, rng: Generator) -> np.ndarray:
@@ -43,8 +43,8 @@ def _spectra_at_other_speeds(frames: np.ndarray, rng: Generator) -> np.ndarray:
     count, length = frames.shape
     spectra = np.zeros((count, length // 2 + 1), np.complex64)
     for frame, spectrum in zip(frames, spectra, strict=True):
-        size = fft.next_fast_len(round(length * (1 + rng.uniform(-SPEED_CHANGE, SPEED_CHANGE))))
-        own = fft.rfft(np.resize(np.roll(frame, rng.integers(length)), size))[: len(spectrum)]
+        size = scipy.fft.next_fast_len(round(length * (1 + rng.uniform(-SPEED_CHANGE, SPEED_CHANGE))))
+        own = scipy.fft.rfft(np.resize(np.roll(frame, rng.integers(length)), size))[: len(spectrum)]
         spectrum[: len(own)] = own
     return spectra
 
@@ -66,4 +66,4 @@ def vary_recording(frames: np.ndarray, rng: Generator) -> np.ndarray:
     spectra *= _channel(spectra, 3, rng)
     for index in np.flatnonzero(rng.random(len(spectra)) < LOW_RATE_SHARE):
         spectra[index, round(spectra.shape[1] * rng.uniform(0.25, 1)) :] = 0
-    return fft.irfft(spectra, frames.shape[1])
+    return scipy.fft.irfft(spectra, frames.shape[1])

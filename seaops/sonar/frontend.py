@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+import scipy
 import torch
-from scipy.fft import next_fast_len
 from torch import Tensor
 
 from seaops.audio import open_audio
@@ -50,7 +50,7 @@ class SonarFrontend(Frontend):
         if self.length is not None:
             return self.length
         samples = min(round(FRAME_SECONDS * (self.rate or HIGHEST_RATE)), MAX_FRAME_VALUES)
-        return next_fast_len(max(samples, MIN_LENGTH), real=True)
+        return scipy.fft.next_fast_len(max(samples, MIN_LENGTH), real=True)
 
     def settled(self, clips: Sequence[Clip]) -> Self:
         if self.rate:
