@@ -15,7 +15,8 @@ from seaops.errors import InputError, check_file
 CONTAINERS = "wav,w64,flac,aiff,ogg,mp3,mov"
 TRAILER_BYTES = 4096  # past the stated end of a WAV file, less than this is taken for padding or a tag
 HEAD_BYTES, SCAN_BYTES = 1 << 16, 1 << 18
-WAV_PACKET_BYTES = 1 << 18  # smaller ones cost more calls, and larger ones fresh pages
+# Small packets cost more calls, and large ones a longer search on opening. Past the second size, they take fresh pages.
+SHORT_WAV_BYTES, WAV_PACKET_BYTES = 4 << 20, (1 << 16, 1 << 18)
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,9 @@ def open_audio(path: Path) -> Audio:
     import av
 
     check_file(path)
+    packet_bytes = WAV_PACKET_BYTES[path.stat().st_size > SHORT_WAV_BYTES]
     # Left to itself, FFmpeg searches 32 packets of every 16-bit WAV file for compressed audio, which takes 90 ms.
-    options = {"format_whitelist": CONTAINERS, "max_size": str(WAV_PACKET_BYTES), "max_probe_packets": "1"}
+    options = {"format_whitelist": CONTAINERS, "max_size": str(packet_bytes), "max_probe_packets": "1"}
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     if end_byte := _end_past_the_header(path, head):
@@ -83,10 +85,15 @@ def _frames(container: Any, stream: Any, end_byte: int | None) -> Iterator[tuple
         if damage and packet.size:
             raise damage
         try:
-            for frame in packet.decode():
-                yield frame, math.ceil(frame.samples * room / packet.size) if room < packet.size else frame.samples
+            frames = packet.decode()
         except av.InvalidDataError as error:
             damage = error
+            continue
+        left = sum(frame.samples for frame in frames)
+        left = math.ceil(left * room / packet.size) if room < packet.size else left
+        for frame in frames:
+            yield frame, min(max(left, 0), frame.samples)
+            left -= frame.samples
 
 
 def _decode(container: Any, path: Path, end_byte: int | None) -> Iterator[np.ndarray]:

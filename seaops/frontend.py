@@ -139,7 +139,7 @@ class Frontend(ABC):
                 offsets = firsts[index] + np.arange(done[index], ready[index]) * stride
                 if (usable := timeline.usable(timeline.spans(offsets, length))).any():
                     own = held[offsets[0] - position + len(held) : offsets[-1] + length - position + len(held)]
-                    frames = sliding_window_view(own, length, writeable=True)[::stride]  # as torch wants arrays
+                    frames = sliding_window_view(own, length, writeable=True)[::stride]  # or from_numpy warns
                     yield index, frames if usable.all() else frames[usable]
                 done[index] = ready[index]
 

@@ -91,8 +91,8 @@ def _clean(
             block = (block - offset).astype(np.complex64 if np.iscomplexobj(block) else np.float32, copy=False)
 
         tiles = (np.pad(block, (0, -len(block) % tile), "edge") if len(block) % tile else block).reshape(-1, tile)
-        flags, level_ends = np.zeros(len(tiles), np.uint8), tiles[:, 0] == tiles[:, -1]  # which few tiles have
-        flags[level_ends] = (tiles[level_ends] == tiles[level_ends, :1]).all(1) * CONSTANT
+        flags, suspects = np.zeros(len(tiles), np.uint8), tiles[:, 0] == tiles[:, -1]  # the ends rule most tiles out
+        flags[suspects] = (tiles[suspects] == tiles[suspects, :1]).all(1) * CONSTANT
         if not is_whole and not (finite := np.isfinite(tiles)).all():
             flags[~finite.all(1)] = NOT_FINITE
             block[~np.isfinite(block)] = _level(block)  # or the filter would spread the gap into good frames

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from seaops.converting.layers import Unconvertible, builder_for
 from seaops.nn.linear import ComplexLinear
+from seaops.nn.stock import is_altered
 
 
 def _in_torch_layout(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
@@ -19,10 +20,8 @@ def _in_torch_layout(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tenso
 
 def _check_replaceable(layer: nn.Module, owners: dict[Tensor, set[nn.Module]]) -> None:
     parts = set(layer.modules())
-    for part in parts:
-        hooks = (part._forward_pre_hooks, part._forward_hooks, part._backward_pre_hooks, part._backward_hooks)
-        if any(hooks) or "forward" in vars(part) or nn.utils.parametrize.is_parametrized(part):
-            raise Unconvertible("it has hooks, a parametrisation or a replaced forward")
+    if any(map(is_altered, parts)):
+        raise Unconvertible("it has hooks, a parametrisation or a replaced forward")
     if any(nn.parameter.is_lazy(parameter) or owners[parameter] - parts for parameter in layer.parameters()):
         raise Unconvertible("a parameter is not initialised, or is shared with another layer")
 

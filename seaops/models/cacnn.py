@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from seaops.models.real_block import RealBlock
 from seaops.nn.ssa import SSA
-from seaops.ops.autograd import has_inference_kernel
+from seaops.nn.stock import is_stock
+from seaops.ops.autograd import has_layer_kernel
 from seaops.ops.channel_attention import channel_attention
 
 STEM_KERNEL = 45
@@ -54,6 +55,10 @@ class ChannelAttention(nn.Module):
         self.pool = pool
         self.gate = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels))
 
+    def _has_plain_gate(self) -> bool:
+        layers, kinds = list(self.gate.modules()), (nn.Sequential, nn.Linear, nn.ReLU, nn.Linear)
+        return len(layers) == len(kinds) and all(map(is_stock, layers, kinds))
+
     def _pooled(self, x: Tensor) -> Tensor:
         return F.max_pool2d(x, (1, self.pool), ceil_mode=True) if self.pool > 1 else x
 
@@ -62,8 +67,10 @@ class ChannelAttention(nn.Module):
         return x * torch.sigmoid(self.gate(mean) + self.gate(peak))[:, :, None, None]
 
     def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
-        if not torch.is_grad_enabled() and has_inference_kernel("channel_attention", x, torch.float32):
-            return channel_attention(x, list(self.gate.parameters()), shortcut, self.pool)
+        if self._has_plain_gate():
+            state = [getattr(layer, name) for layer in (self.gate[0], self.gate[2]) for name in ("weight", "bias")]
+            if has_layer_kernel("channel_attention", x, state) and (shortcut is None or shortcut.dtype == x.dtype):
+                return channel_attention(x, state, shortcut, self.pool)
         mean = x.permute(0, 2, 3, 1).mean((1, 2))
         if shortcut is None:  # pooling first gives the same result from less memory, because the gate is positive
             return self._weighed(self._pooled(x), mean)
@@ -120,7 +127,7 @@ class SSACACNN(nn.Module):
         """The globally pooled output of the last block, (N, 8 width)."""
         if frames.dim() != 2:
             raise ValueError(f"ssa_cacnn: expected frames of shape (N, T), got {tuple(frames.shape)}")
-        components = self.ssa(frames).unsqueeze(2).contiguous(memory_format=torch.channels_last)
+        components = self.ssa(frames).transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2)  # channels-last
         return self.body(components).permute(0, 2, 3, 1).mean((1, 2))
 
     def forward(self, frames: Tensor) -> Tensor:

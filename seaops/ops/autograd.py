@@ -29,14 +29,21 @@ def runs_on_kernels(x: Tensor, dtype: torch.dtype = torch.complex64) -> bool:
 def has_inference_kernel(name: str, x: Tensor, dtype: torch.dtype = torch.complex64) -> bool:
     """For a kernel that has no derivatives, and that some back ends lack.
 
-    Compiled and exported programs keep PyTorch's ops, which run on every device. So does all inside `torch.func.grad`,
-    where a tensor does not show whether an outer level differentiates it.
+    Compiled, traced and exported programs keep PyTorch's ops, which run on every device. So does all inside
+    `torch.func.grad`, where a tensor does not show whether an outer level differentiates it.
     """
-    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._are_functorch_transforms_active():
         return False
     if (x.requires_grad and torch.is_grad_enabled()) or not runs_on_kernels(x, dtype):
         return False
     return hasattr(backend.backend_of(x.device).module, name)
+
+
+def has_layer_kernel(name: str, x: Tensor, state: Sequence[Tensor | None]) -> bool:
+    """The same for a kernel that stands in for real layers, and that needs all of their `state`, in float32."""
+    if torch.is_grad_enabled() or not has_inference_kernel(name, x, torch.float32):
+        return False
+    return all(tensor is not None and tensor.dtype == torch.float32 for tensor in state)
 
 
 class Function(torch.autograd.Function):

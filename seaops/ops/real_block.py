@@ -8,7 +8,7 @@ from seaops.ops.checks import check_tensor
 from seaops.ops.conv_geometry import Geometry, check_conv, kernel_shape
 
 _SCHEMA = "real_block(Tensor x, Tensor weight, int[2] stride, int[2] padding, Tensor[] norm, float eps, bool relu)"
-_NORM = "running_mean", "running_var", "weight", "bias"
+NORM_STATE = "running_mean", "running_var", "weight", "bias"
 
 
 def _geometry(stride: list[int], padding: list[int]) -> Geometry:
@@ -18,23 +18,18 @@ def _geometry(stride: list[int], padding: list[int]) -> Geometry:
 def _new_output(
     x: Tensor, weight: Tensor, stride: list[int], padding: list[int], norm: list[Tensor], *_: float
 ) -> Tensor:
-    for name, tensor in zip(_NORM, norm, strict=True):
+    for name, tensor in zip(NORM_STATE, norm, strict=True):
         check_tensor("real_block", f"the norm's {name}", tensor, weight.shape[:1], x.dtype, x.device)
     return backend.new_channels_last(x, check_conv(x, weight, None, _geometry(stride, padding), (torch.float32,)))
 
 
 @backend.define(f"{_SCHEMA} -> Tensor", _new_output)
-def _real_block(
+def real_block(
     x: Tensor, weight: Tensor, stride: list[int], padding: list[int], norm: list[Tensor], eps: float, relu: bool
 ) -> Tensor:
+    """Channels-last, from an input in either layout. `norm` holds the tensors of NORM_STATE."""
     out, planar = _new_output(x, weight, stride, padding, norm), x.is_contiguous()
     shape = kernel_shape(x, weight, out.shape, _geometry(stride, padding))
     operands = x if planar else backend.channels_last(x), *(tensor.contiguous() for tensor in (weight, *norm))
     backend.call("real_block", x.device, shape, planar, relu, eps, *operands, out)
     return out
-
-
-def real_block(x: Tensor, conv: torch.nn.Conv2d, norm: torch.nn.Module, relu: bool) -> Tensor:
-    """Channels-last, from an input in either layout. `conv` is plain and without a bias, and `norm` is affine."""
-    tensors = [getattr(norm, name) for name in _NORM]
-    return _real_block(x, conv.weight, conv.stride, conv.padding, tensors, norm.eps, relu)

@@ -68,7 +68,8 @@ class SonarFrontend(Frontend):
     def open(self, track: Track) -> Stream:
         audio = open_audio(track.path)
         column = _column(track, audio.channels)
-        return Stream((block[:, column] for block in audio.blocks), agreed_rate(track, audio.rate))
+        blocks = (np.ascontiguousarray(block[:, column]) for block in audio.blocks)  # lets go of the other channels
+        return Stream(blocks, agreed_rate(track, audio.rate))
 
     def open_array(self, array: np.ndarray, track: Track) -> Stream:
         """Takes (samples,), (samples, channels) or (channels, samples): the longer axis is time."""

@@ -120,6 +120,15 @@ def test_files_cut_within_their_last_packet_read_up_to_there(tmp_path):
         np.testing.assert_array_equal(samples, sound[: len(samples)])
 
 
+def test_reserved_room_cuts_nothing_from_a_compressed_wav(tmp_path):
+    raw = encoded(path := tmp_path / "adpcm.wav", "adpcm_ima_wav", np.tile(SOUND, 3))
+    expected, start = read(FRONTEND, path)[0], raw.index(b"data") + 8
+    path.write_bytes(
+        raw[:4] + (start - 8).to_bytes(4, "little") + raw[8 : start - 4] + bytes(4) + raw[start:] + bytes(99_999)
+    )
+    np.testing.assert_array_equal(read(FRONTEND, path)[0][:27_000], expected[:27_000])
+
+
 def test_a_hole_in_an_ogg_file_is_reported(tmp_path):
     path = tmp_path / "hole.opus"
     content = encoded(path, "libopus", np.tile(SOUND, 24))

@@ -2,6 +2,8 @@ import copy
 
 import pytest
 import torch
+from torch import nn
+from torch.nn.utils import prune
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from seaops import models
@@ -18,7 +20,7 @@ def seed():
 def trained(module):
     """In eval mode, with norms that are far from the identity."""
     for norm in module.modules():
-        if isinstance(norm, torch.nn.BatchNorm2d):
+        if isinstance(norm, nn.BatchNorm2d):
             norm.running_mean.normal_(0, 0.3), norm.running_var.uniform_(0.5, 2)
             norm.weight.data.normal_(), norm.bias.data.normal_(0, 0.3)
     return module.eval()
@@ -78,3 +80,36 @@ def test_networks_score_alike_on_the_kernels_and_with_gradients(name):
     differentiable = model.features(frames)
     assert differentiable.requires_grad
     assert_close(features, differentiable, 1e-5)
+
+
+def stale_pruning(layer):
+    prune.random_unstructured(layer, "weight", 0.5)
+    layer.weight_orig.data.neg_()
+
+
+CHANGES = {
+    "pruned convolution": lambda block, _: stale_pruning(block.conv),
+    "hook": lambda block, _: block.norm.register_forward_hook(lambda _layer, _inputs, out: -out),
+    "bias": lambda block, _: setattr(block.conv, "bias", nn.Parameter(torch.ones(4))),
+    "padding mode": lambda block, _: setattr(block.conv, "padding_mode", "replicate"),
+    "dilation": lambda block, _: setattr(block, "conv", nn.Conv2d(4, 4, (1, 3), dilation=2, bias=False)),
+    "group norm": lambda block, _: setattr(block, "norm", nn.GroupNorm(2, 4)),
+    "batch statistics": lambda block, _: setattr(block, "norm", nn.BatchNorm2d(4, track_running_stats=False)),
+    "pruned gate": lambda _, attention: stale_pruning(attention.gate[0]),
+    "activation": lambda _, attention: attention.gate.__setitem__(1, nn.GELU()),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_to_a_layer_holds_without_gradients_too(change):
+    model, x = nn.Sequential(RealBlock(4, 4, (1, 3)), ChannelAttention(4)), torch.randn(2, 4, 1, 20)
+    CHANGES[change](*model)
+    with torch.no_grad():
+        found = model.eval()(x)
+    assert_close(found, model(x), 1e-5)
+
+
+@pytest.mark.parametrize("name", ["ssa_bandnet", "ssa_cacnn"])
+def test_networks_run_under_vmap(name):
+    model, frames = models.create(name, num_classes=3, width=2).eval(), torch.randn(3, 256)
+    assert_close(torch.vmap(model)(frames[:, None])[:, 0], model(frames), 1e-4)
