@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from seaops.nn.activation import crelu
 from seaops.nn.batch_norm import ComplexBatchNorm2d
 from seaops.nn.conv import ComplexConv2d
+from seaops.nn.stock import is_altered
 from seaops.ops.block import conv_norm
 from seaops.ops.conv_geometry import Size
 
@@ -12,8 +14,8 @@ from seaops.ops.conv_geometry import Size
 class ComplexConvBNReLU2d(nn.Module):
     """`crelu(norm(conv(x)) + residual)` as one op, with the arguments of `nn.Conv2d`.
 
-    The children `conv` and `norm` hold the state; their own `forward` and hooks do not run. There is no bias by
-    default, as the norm would remove it. `relu=False` leaves out the CReLU, as a projection shortcut needs.
+    The children `conv` and `norm` hold the state. Once one has hooks, as pruning adds, they run one by one. There is
+    no bias by default, as the norm would remove it. `relu=False` leaves out the CReLU, as a projection shortcut needs.
     """
 
     def __init__(
@@ -42,8 +44,11 @@ class ComplexConvBNReLU2d(nn.Module):
         self.relu = relu
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        norm = self.norm
-        return conv_norm(*self.conv.arguments(x), *norm.arguments(), residual, self.relu, norm.peers())
+        conv, norm = self.conv, self.norm
+        if is_altered(conv) or is_altered(norm):
+            x = norm(conv(x)) if residual is None else norm(conv(x)) + residual
+            return crelu(x) if self.relu else x
+        return conv_norm(*conv.arguments(x), *norm.arguments(), residual, self.relu, norm.peers())
 
     def extra_repr(self) -> str:
         return f"relu={self.relu}"

@@ -6,6 +6,7 @@ import io
 import pytest
 import torch
 from torch import nn
+from torch.nn.utils import prune
 
 import seaops
 from tests.ops.helpers import assert_close, noise
@@ -133,3 +134,13 @@ def test_vmap_and_forward_mode(twins):
 def test_focal_loss_leaves_out_ignored_targets(gamma):
     logits, loss = torch.randn(4, 3), seaops.FocalLoss(gamma)
     torch.testing.assert_close(loss(logits, torch.tensor([2, 0, -100, -100])), loss(logits[:2], torch.tensor([2, 0])))
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_a_block_follows_its_pruned_convolution(training):
+    block, x, residual = seaops.ComplexConvBNReLU2d(3, 5, 1).train(training), noise(2, 3, 6, 5), noise(2, 5, 6, 5)
+    plain = copy.deepcopy(block)
+    prune.random_unstructured(block.conv, "weight_parts", 0.5)
+    block.conv.weight_parts_orig.data.neg_()
+    plain.conv.weight_parts.data.mul_(-block.conv.weight_parts_mask)
+    assert_close(block(x, residual), plain(x, residual), 1e-5)
