@@ -28,10 +28,11 @@ void summarise(const ChannelAttention p, const float* series, float* mean, float
 }
 
 float output_of(const ChannelAttention::Linear& layer, int64_t index, const float* inputs) {
-  float total = 0;
-#pragma omp simd reduction(+ : total)
-  for (int64_t i = 0; i < layer.inputs; ++i) total += layer.weight[index * layer.inputs + i] * inputs[i];
-  return total + layer.bias[index];
+  Floats total = {};
+  for_each_step<kFloatLanes>(layer.inputs, [&](int64_t i, int count) SEAOPS_INLINE_LAMBDA {
+    total += load_first(layer.weight + index * layer.inputs + i, count) * load_first(inputs + i, count);
+  });
+  return sum(total) + layer.bias[index];
 }
 
 void find_gates(const ChannelAttention& p, const float* mean, const float* peak, float* hidden, float* gates) {
