@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` does not wait for torch."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -293,6 +295,7 @@ class _Messages(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # or Python ends by searching all of torch for cycles, which takes 0.3 s
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log, handler = logging.getLogger("seaops"), _Messages()
