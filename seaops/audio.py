@@ -15,8 +15,8 @@ from seaops.errors import InputError, check_file
 CONTAINERS = "wav,w64,flac,aiff,ogg,mp3,mov"
 TRAILER_BYTES = 4096  # past the stated end of a WAV file, less than this is taken for padding or a tag
 HEAD_BYTES, SCAN_BYTES = 1 << 16, 1 << 18
-# Small packets cost more calls, and large ones a longer search on opening. Past the second size, they take fresh pages.
-SHORT_WAV_BYTES, WAV_PACKET_BYTES = 4 << 20, (1 << 16, 1 << 18)
+# Small WAV packets cost more calls, and large ones a longer search on opening. Still larger ones take fresh pages.
+SMALL_PACKET_BYTES, LARGE_PACKET_BYTES, LONG_FILE_BYTES = 1 << 16, 1 << 18, 4 << 20
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def open_audio(path: Path) -> Audio:
     import av
 
     check_file(path)
-    packet_bytes = WAV_PACKET_BYTES[path.stat().st_size > SHORT_WAV_BYTES]
+    packet_bytes = LARGE_PACKET_BYTES if path.stat().st_size > LONG_FILE_BYTES else SMALL_PACKET_BYTES
     # Left to itself, FFmpeg searches 32 packets of every 16-bit WAV file for compressed audio, which takes 90 ms.
     options = {"format_whitelist": CONTAINERS, "max_size": str(packet_bytes), "max_probe_packets": "1"}
     with path.open("rb") as file:

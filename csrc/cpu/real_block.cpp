@@ -23,6 +23,7 @@ struct Layout {
     const ConvAxis &height = shape.height, &width = shape.width;
     const int64_t rows = height.input + 2 * height.padding;
     const int64_t steps = ceil_div<int64_t>(width.output, kStep), pieces = ceil_div<int64_t>(width.kernel, kStep);
+    // The transforms cost about as much as one more point.
     winograd = rows == 1 && width.stride == 1 &&
                round_up(steps, kPlaces) * pieces * (kPoints + 1) < round_up(width.output, kPlaces) * width.kernel;
     places = winograd ? steps : width.output, taps = winograd ? pieces : width.kernel;
@@ -39,7 +40,6 @@ struct Norm {
   Floats mean, scale, shift, floor;
   int count;
 
-  Norm() = default;
   Norm(const RealBlock& p, int64_t first)
       : count(int(std::clamp<int64_t>(p.shape.out_channels - first, 0, kFloatLanes))) {
     const auto of = [&](const float* values) { return load_first(values + first, count); };

@@ -56,6 +56,7 @@ def _band_power(frames: Tensor) -> Tensor:
 
 
 def _mean_log(power: Tensor) -> Tensor:
+    """A click hardly moves this, where it would rule the log of the mean."""
     return (power + FLOOR).log_().mean(1)
 
 

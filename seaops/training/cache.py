@@ -30,7 +30,7 @@ from seaops.training.progress import progress
 
 log = logging.getLogger(__name__)
 
-VERSION = 2  # of all that decides an entry's content: the readers, the detector, resampling and this layout
+VERSION = 3  # of all that decides an entry's content: the readers, the detector, resampling and this layout
 MAX_WORKERS = 8
 MAX_MAPS = 30_000  # Linux allows a process 65,530
 UNUSED_SECONDS = 30 * 86400  # after which an entry is deleted

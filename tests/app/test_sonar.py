@@ -129,6 +129,11 @@ def test_reserved_room_cuts_nothing_from_a_compressed_wav(tmp_path):
     np.testing.assert_array_equal(read(FRONTEND, path)[0][:27_000], expected[:27_000])
 
 
+def test_a_long_wav_file_reads_whole_in_its_larger_packets(tmp_path):
+    wavfile.write(path := tmp_path / "long.wav", 8000, sound := np.tile(SOUND, 250))
+    np.testing.assert_array_equal(read(FRONTEND, path)[0], sound)
+
+
 def test_a_hole_in_an_ogg_file_is_reported(tmp_path):
     path = tmp_path / "hole.opus"
     content = encoded(path, "libopus", np.tile(SOUND, 24))
