@@ -126,6 +126,4 @@ def _read_folder(root: Path, frontend: Frontend, label_column: str | None) -> li
             f"{root}: its folders name splits, not classes; list the files in a {MANIFEST} "
             "with the columns path, label and split"
         )
-    if len({clip.group for clip in clips}) == len(clips):
-        log.info("%s: each file counts as a recording; clips cut from one need a group in a %s", root, MANIFEST)
     return clips
