@@ -4,6 +4,7 @@ import subprocess
 import sys
 from copy import deepcopy
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from scipy.io import wavfile
 import seaops
 from benchmarks.layouts import AGREEMENT
 from benchmarks.long_recordings import DECODE_ALONE, RATE, write
+from seaops.models import cacnn, real_block
 from seaops.training import loop
 from seaops.training.catalogue import find_clips
 from seaops.training.classifier import MODEL_FILE, Classifier
@@ -68,6 +70,8 @@ def test_sonar_network_layout(race, classifier):
     x, body = torch.randn(RECIPE.batch_size, 3, 1, FRONTEND.frame_length), classifier.network.body
     ours = passes(body, x.contiguous(memory_format=torch.channels_last))
     first = passes(deepcopy(body).to(memory_format=torch.contiguous_format), x)
+    for module in cacnn, real_block:  # or they would change the layout
+        first = mock.patch.object(module, "channels_last_maps", torch.Tensor.contiguous)(first)
     assert_close(ours()[0], first()[0], 10 * AGREEMENT)
     race("Layout", f"{MODEL}, forward and backward", ours, {"channels-first": {"channels-first": first}}, rounds=5)
 
