@@ -12,20 +12,18 @@
 #include <string>
 #include <vector>
 
-#include "channel_attention.h"
 #include "entry_points.h"
 #include "pool.h"
-#include "real_block.h"
+#include "real_chain.h"
 #include "spectrogram.h"
 #include "ssa_loudness.h"
 
 // Other back ends leave these to PyTorch.
-#define SEAOPS_DECLARE_CPU_ONLY                      \
-  void run(const PyramidPool&, const Context&);      \
-  void run(const Modulus&, const Context&);          \
-  void run(const RealBlock&, const Context&);        \
-  void run(const ChannelAttention&, const Context&); \
-  void run(const Spectrogram&, const Context&);      \
+#define SEAOPS_DECLARE_CPU_ONLY                 \
+  void run(const PyramidPool&, const Context&); \
+  void run(const Modulus&, const Context&);     \
+  void run(const RealChain&, const Context&);   \
+  void run(const Spectrogram&, const Context&); \
   void run(const SsaLoudness&, const Context&);
 
 namespace seaops {

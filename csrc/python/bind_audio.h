@@ -1,10 +1,7 @@
 #pragma once
 
 #include "arguments.h"
-#include "bind_conv.h"
 #include "bind_hankel.h"
-#include "cpu/channel_attention.h"
-#include "cpu/real_block.h"
 #include "cpu/spectrogram.h"
 #include "cpu/ssa_loudness.h"
 
@@ -27,28 +24,6 @@ inline void bind_audio(py::module_& module) {
                   nullptr};
     p.power = required<float>(power, batch * p.windows() * bins);
     run(call, p);
-  });
-  module.def(
-      "real_block", [](const Call& call, const ShapeArguments& sizes, bool planar, bool relu, float eps, Tensor input,
-                       Tensor weight, Tensor mean, Tensor variance, Tensor gain, Tensor shift, Tensor output) {
-        const ConvShape shape = shape_of(sizes);
-        const auto of_channels = [&](Tensor tensor) { return required<float>(tensor, shape.out_channels); };
-        run(call, RealBlock{shape, planar, relu, eps, required<float>(input, shape.input_size()),
-                            required<float>(weight, shape.weight_size()), of_channels(mean), of_channels(variance),
-                            of_channels(gain), of_channels(shift), required<float>(output, shape.output_size())});
-      });
-  module.def("channel_attention", [](const Call& call, std::int64_t batch, std::int64_t length, std::int64_t channels,
-                                     std::int64_t hidden, std::int64_t pool, Tensor narrow, Tensor narrow_bias,
-                                     Tensor widen, Tensor widen_bias, Tensor input, Tensor shortcut, Tensor output) {
-    const auto linear = [](std::int64_t outputs, std::int64_t inputs, Tensor weight, Tensor bias) {
-      return ChannelAttention::Linear{outputs, inputs, required<float>(weight, outputs * inputs),
-                                      required<float>(bias, outputs)};
-    };
-    const std::int64_t size = batch * length * channels;
-    run(call, ChannelAttention{batch, length, channels, pool, linear(hidden, channels, narrow, narrow_bias),
-                               linear(channels, hidden, widen, widen_bias), required<float>(input, size),
-                               optional<float>(shortcut, size),
-                               required<float>(output, batch * ceil_div(length, pool) * channels)});
   });
   // Whether the kernel took the problem.
   module.def("ssa_loudness",

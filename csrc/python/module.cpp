@@ -5,6 +5,7 @@
 #ifdef SEAOPS_DECLARE_CPU_ONLY
 #include "bind_audio.h"
 #include "bind_pool.h"
+#include "bind_real_chain.h"
 #endif
 
 PYBIND11_MODULE(SEAOPS_MODULE, module) {
@@ -15,5 +16,6 @@ PYBIND11_MODULE(SEAOPS_MODULE, module) {
 #ifdef SEAOPS_DECLARE_CPU_ONLY
   seaops::python::bind_pool(module);
   seaops::python::bind_audio(module);
+  seaops::python::bind_real_chain(module);
 #endif
 }

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seaops.models.chain import Chain
 from seaops.models.discriminant import Discriminant
 from seaops.models.readout import classify, mean_and_peak, standardise
 from seaops.models.real_block import Pair, RealBlock
@@ -69,9 +70,9 @@ def _maps(*channels: Tensor) -> Tensor:
     return torch.stack(torch.broadcast_tensors(*channels), 1)
 
 
-def _convolutions(channels: int, *layers: tuple[int, Pair, Pair]) -> nn.Sequential:
+def _convolutions(channels: int, *layers: tuple[int, Pair, Pair]) -> Chain:
     """Convolution, norm and ReLU for each (channels, kernel, stride)."""
-    stack = nn.Sequential()
+    stack = Chain()
     for out_channels, kernel, stride in layers:
         stack.append(RealBlock(channels, out_channels, kernel, stride))
         channels = out_channels

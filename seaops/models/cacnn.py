@@ -7,11 +7,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from seaops.models.chain import Chain, Link, channels_last_maps, steps_of
 from seaops.models.real_block import RealBlock
 from seaops.nn.ssa import SSA
 from seaops.nn.stock import is_stock
-from seaops.ops.autograd import has_layer_kernel
-from seaops.ops.channel_attention import channel_attention
+from seaops.ops.real_chain import Step, beside
 
 STEM_KERNEL = 45
 ATTENTION_REDUCTION = 8
@@ -43,7 +43,25 @@ def filter_bank(filters: int, taps: int) -> Tensor:
     return waves * torch.hann_window(taps + 2, periodic=False)[1:-1] * (2 / taps)
 
 
-class ChannelAttention(nn.Module):
+def _pooled(x: Tensor, size: int) -> Tensor:
+    return F.max_pool2d(x, (1, size), ceil_mode=True) if size > 1 else x
+
+
+class Pool(Link):
+    """A max pool along the series, whose last window may be short."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def steps(self) -> list[Step]:
+        return [Step((), (1, self.size))]
+
+    def separately(self, x: Tensor) -> Tensor:
+        return _pooled(x, self.size)
+
+
+class ChannelAttention(Link):
     """Weighs each channel by a gate computed from its mean and maximum, then max-pools by `pool`.
 
     A `shortcut` is added before the pooling, with ReLU.
@@ -55,47 +73,49 @@ class ChannelAttention(nn.Module):
         self.pool = pool
         self.gate = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels))
 
-    def _has_plain_gate(self) -> bool:
+    def steps(self) -> list[Step] | None:
         layers, kinds = list(self.gate.modules()), (nn.Sequential, nn.Linear, nn.ReLU, nn.Linear)
-        return len(layers) == len(kinds) and all(map(is_stock, layers, kinds))
-
-    def _pooled(self, x: Tensor) -> Tensor:
-        return F.max_pool2d(x, (1, self.pool), ceil_mode=True) if self.pool > 1 else x
+        if len(layers) != len(kinds) or not all(map(is_stock, layers, kinds)):
+            return None
+        return [Step([getattr(layer, name) for layer in layers[1::2] for name in ("weight", "bias")], (1, self.pool))]
 
     def _weighed(self, x: Tensor, mean: Tensor) -> Tensor:
         peak = F.max_pool2d(x, (1, x.shape[-1])).flatten(1)
         return x * torch.sigmoid(self.gate(mean) + self.gate(peak))[:, :, None, None]
 
-    def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
-        if self._has_plain_gate():
-            state = [getattr(layer, name) for layer in (self.gate[0], self.gate[2]) for name in ("weight", "bias")]
-            if has_layer_kernel("channel_attention", x, state) and (shortcut is None or shortcut.dtype == x.dtype):
-                return channel_attention(x, state, shortcut, self.pool)
+    def separately(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        x = channels_last_maps(x)
         mean = x.permute(0, 2, 3, 1).mean((1, 2))
         if shortcut is None:  # pooling first gives the same result from less memory, because the gate is positive
-            return self._weighed(self._pooled(x), mean)
-        return self._pooled((self._weighed(x, mean) + shortcut).relu_())
+            return self._weighed(_pooled(x, self.pool), mean)
+        return _pooled((self._weighed(x, mean) + shortcut).relu_(), self.pool)
 
 
-class AttentionBlock(nn.Module):
+class AttentionBlock(Link):
     """Two convolutions, the first strided, and channel attention, beside a max-pooled shortcut; then a max pool."""
 
     def __init__(
         self, in_channels: int, middle: int, out_channels: int, kernel: int, stride: int, pool: int = 1
     ) -> None:
         super().__init__()
-        self.body = nn.Sequential(
+        self.body = Chain(
             RealBlock(in_channels, middle, (1, kernel), (1, stride)),
             RealBlock(middle, out_channels, (1, 3), relu=False),
         )
         self.attention = ChannelAttention(out_channels, pool=pool)
-        self.shortcut = nn.Sequential()
+        self.shortcut = Chain()
         if stride > 1:
-            self.shortcut.append(nn.MaxPool2d((1, stride), ceil_mode=True))
+            self.shortcut.append(Pool(stride))
         if in_channels != out_channels:
             self.shortcut.append(RealBlock(in_channels, out_channels, (1, 1), relu=False))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def steps(self) -> list[Step] | None:
+        shortcut, body, end = map(steps_of, (self.shortcut, self.body, self.attention))
+        if shortcut is None or not body or not end or not isinstance(self.attention, ChannelAttention):
+            return None
+        return [*shortcut, *beside(shortcut, body), end[0]._replace(shortcut=len(body) + 1)]
+
+    def separately(self, x: Tensor) -> Tensor:
         return self.attention(self.body(x), self.shortcut(x))
 
 
@@ -112,7 +132,7 @@ class SSACACNN(nn.Module):
         stem = RealBlock(channels, width, (1, STEM_KERNEL), conv=StemConv)
         with torch.no_grad():  # random taps pass every frequency, and a short training does not narrow them
             stem.conv.weight.copy_(filter_bank(width, STEM_KERNEL)[:, None, None])
-        self.body = nn.Sequential(  # shapes at the defaults, as (time, channels)
+        self.body = Chain(  # shapes at the defaults, as (time, channels)
             ChannelAttention(channels, hidden=channels),  # 4096, 3
             stem,  # 4096, 16
             ChannelAttention(width, pool=4),  # 1024, 16
@@ -127,8 +147,7 @@ class SSACACNN(nn.Module):
         """The globally pooled output of the last block, (N, 8 width)."""
         if frames.dim() != 2:
             raise ValueError(f"ssa_cacnn: expected frames of shape (N, T), got {tuple(frames.shape)}")
-        components = self.ssa(frames).transpose(1, 2).contiguous().unsqueeze(1).permute(0, 3, 1, 2)  # channels-last
-        return self.body(components).permute(0, 2, 3, 1).mean((1, 2))
+        return self.body(self.ssa(frames)[:, :, None]).permute(0, 2, 3, 1).mean((1, 2))
 
     def forward(self, frames: Tensor) -> Tensor:
         return self.head(self.features(frames))

@@ -1,15 +1,17 @@
 """The sonar networks' unit: a real convolution, batch norm and ReLU."""
 
+from typing import cast
+
 from torch import Tensor, nn
 
+from seaops.models.chain import Link, channels_last_maps
 from seaops.nn.stock import is_stock
-from seaops.ops.autograd import has_layer_kernel
-from seaops.ops.real_block import NORM_STATE, real_block
+from seaops.ops.real_chain import NORM_STATE, Step
 
 Pair = tuple[int, int]
 
 
-class RealBlock(nn.Module):
+class RealBlock(Link):
     """Padded by half the kernel. Its output is channels-last, where torch's convolutions are fastest."""
 
     def __init__(
@@ -33,11 +35,13 @@ class RealBlock(nn.Module):
         is_zero_padded = conv.padding_mode == "zeros" and not isinstance(conv.padding, str)
         return is_zero_padded and conv.bias is None and (conv.groups, *conv.dilation) == (1, 1, 1)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def steps(self) -> list[Step] | None:
         conv, norm = self.conv, self.norm
-        if not norm.training and self._has_plain_layers():
-            state = [getattr(norm, name) for name in NORM_STATE]
-            if has_layer_kernel("real_block", x, [conv.weight, *state]):
-                return real_block(x, conv.weight, conv.stride, conv.padding, state, norm.eps, self.relu)
-        x = norm(conv(x.movedim(1, 3).contiguous().movedim(3, 1)))  # vmap takes no memory format
+        if norm.training or not self._has_plain_layers():
+            return None
+        state = [conv.weight, *(getattr(norm, name) for name in NORM_STATE)]
+        return [Step(state, conv.stride, cast(Pair, conv.padding), self.relu, norm.eps)]
+
+    def separately(self, x: Tensor) -> Tensor:
+        x = self.norm(self.conv(channels_last_maps(x)))
         return x.relu_() if self.relu else x

@@ -39,13 +39,6 @@ def has_inference_kernel(name: str, x: Tensor, dtype: torch.dtype = torch.comple
     return hasattr(backend.backend_of(x.device).module, name)
 
 
-def has_layer_kernel(name: str, x: Tensor, state: Sequence[Tensor | None]) -> bool:
-    """The same for a kernel that stands in for real layers, and that needs all of their `state`, in float32."""
-    if torch.is_grad_enabled() or not has_inference_kernel(name, x, torch.float32):
-        return False
-    return all(tensor is not None and tensor.dtype == torch.float32 for tensor in state)
-
-
 class Function(torch.autograd.Function):
     def __init_subclass__(cls) -> None:
         # `apply` asks for this signature at every call, and deriving it costs more than the launches.
