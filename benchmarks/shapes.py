@@ -85,6 +85,13 @@ VARIED = [
     Conv(64, 1, 3, 1, 128, 128, batch=2),
 ]
 
+# Long filters with a stride, as encoders of spectrograms and waveforms have.
+STRIDED = [
+    Conv(2, 48, 7, 2, 200, 150, batch=4),
+    Conv(32, 64, 5, 2, 128, 50, batch=4),
+    Conv(48, 96, 11, 2, 1, 6000, batch=2),
+]
+
 # Kinds that fill a GEMM's tiles poorly, where cuDNN is likeliest to win.
 THIN = [
     Conv(128, 128, 3, 1, 28, 28, groups=128),

@@ -16,12 +16,13 @@ from benchmarks.layouts import (
     planes_last,
 )
 from benchmarks.libraries import installed, on_planes
-from benchmarks.shapes import RADAR, UNSEEN, VARIED
+from benchmarks.shapes import RADAR, STRIDED, UNSEEN, VARIED
 from tests.ops.helpers import assert_close, noise
 
 SETS = {
     "Convolution, radar network": RADAR,
     "Convolution, wide set": [conv._replace(batch=max(1, conv.batch // 8)) for conv in UNSEEN] + VARIED,
+    "Convolution, long strided filters": STRIDED,
 }
 
 

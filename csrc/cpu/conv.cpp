@@ -14,7 +14,7 @@ struct Plan {
 Plan plan_for(const ConvShape& shape, Pass pass, const Context& context) {
   const Path* fastest = &kPatchGemm;
   double least = fastest->cycles(shape, pass);
-  for (const Path* path : {&kWinograd, &kDirect, &kReversed})
+  for (const Path* path : {&kWinograd, &kDirect, &kReversed, &kFolded})
     if (const double cycles = path->cycles(shape, pass); cycles < least) fastest = path, least = cycles;
   return {fastest, workers_for(context, least >= 2e4)};
 }

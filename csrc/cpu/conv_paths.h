@@ -1,4 +1,4 @@
-// The CPU's four ways to convolve, and what they share. conv.cpp chooses among them.
+// The CPU's five ways to convolve, and what they share. conv.cpp chooses among them.
 #pragma once
 
 #include <optional>
@@ -71,6 +71,6 @@ struct Path {
   void (*weight_gradient)(const ConvBackward&, int workers, const Context&);
 };
 
-extern const Path kPatchGemm, kWinograd, kDirect, kReversed;
+extern const Path kPatchGemm, kWinograd, kDirect, kReversed, kFolded;
 
 }  // namespace seaops::SEAOPS_ISA

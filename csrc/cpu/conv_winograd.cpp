@@ -1,4 +1,4 @@
-// Convolutions of stride 1 with 3 to 8 taps a side, or a row of up to 16, as one matrix product over the channels for
+// Convolutions of stride 1 with 2 to 8 taps a side, or a row of up to 16, as one matrix product over the channels for
 // each Winograd point. The input's gradient is such a convolution too, with the weight flipped and conjugated.
 #include "conv_paths.h"
 #include "long_sums.h"
@@ -22,10 +22,12 @@ double cycles_with(const Tiling& tiling, const ConvShape& shape, Pass pass) {
 }
 
 std::optional<Tiling> best_tiling(const ConvShape& shape, Pass pass) {
-  const auto fits = [](const ConvAxis& axis, winograd::Roots roots) {
+  // Two taps save so few products that only many channels repay the transforms.
+  const int least_taps = std::min(shape.in_channels, shape.out_channels) >= 32 ? 2 : 3;
+  const auto fits = [&](const ConvAxis& axis, winograd::Roots roots) {
     const bool holds_axis = axis.dilation == 1 && std::max(axis.input + axis.padding, axis.output) <= roots.count;
     if (axis.stride > 1 || (roots.cyclic && !holds_axis)) return false;
-    return roots.count ? axis.kernel >= 3 && axis.kernel <= roots.count : axis.kernel == 1;
+    return roots.count ? axis.kernel >= least_taps && axis.kernel <= roots.count : axis.kernel == 1;
   };
   std::optional<Tiling> best;
   for (const winograd::Roots down : winograd::kRootChoices)

@@ -7,7 +7,7 @@
 
 namespace seaops::SEAOPS_ISA::winograd {
 
-constexpr int kMaxValues = kMaxRoots * kMaxRoots;  // in a filter, or in a tile of the output
+constexpr int kMaxValues = (kMaxRoots + 1) * (kMaxRoots + 1);  // in a filter, or in a tile of the output
 
 // One axis of a convolution with stride 1. A dilated one is `dilation` interleaved plain ones.
 struct Axis : ConvAxis {

@@ -96,7 +96,7 @@ struct Decompose {
   }
 };
 
-// From a polynomial's `count` coefficients, at most N, to its values at the points.
+// From a polynomial's `count` coefficients, at most N + 1, to its values at the points.
 struct Evaluate {
   template <int N, class Get, class Put>
   static SEAOPS_INLINE void apply(bool cyclic, int count, Get get, Put put) {
@@ -104,6 +104,7 @@ struct Evaluate {
     SEAOPS_UNROLL
     for (int j = 0; j < N; ++j) z[j] = j < count ? get(j) : Split{};
     if (!cyclic) put(N, z[0]), put(N + 1, get(count - 1));
+    if (count > N) z[0] = z[0] + get(N);
     dft(z);
     SEAOPS_UNROLL
     for (int p = 0; p < N; ++p) put(p, z[p]);
@@ -118,8 +119,9 @@ struct Collect {
     SEAOPS_UNROLL
     for (int p = 0; p < N; ++p) z[p] = get(p);
     dft(z);
-    if (!cyclic) z[0] = z[0] + get(N);
     const Split last = cyclic ? Split{} : get(N + 1);
+    if (count > N) put(N, z[0] + last);
+    if (!cyclic) z[0] = z[0] + get(N);
     SEAOPS_UNROLL
     for (int j = 0; j < N; ++j)
       if (j < count) put(j, j == count - 1 ? z[j] + last : z[j]);

@@ -116,6 +116,12 @@ LARGE = {
     "1x5_dilated": Case((2, 48, 1, 300), 64, (1, 5), padding=(0, 6), dilation=3),
     "1x13": Case((2, 33, 2, 301), 40, (1, 13), padding=(1, 6)),
     "1x16": Case((2, 48, 1, 200), 48, (1, 16), padding=(0, 17)),
+    "2x2": Case((4, 40, 27, 28), 48, (2, 2)),
+    "2x3_dilated": Case((4, 32, 36, 17), 48, (2, 3), padding=(2, 1), dilation=(2, 1)),
+    "4x4_strided": Case((4, 16, 36, 37), 64, (4, 4), stride=2, padding=1),
+    "7x5_strided_groups": Case((3, 22, 38, 33), 66, (7, 5), stride=2, padding=(0, 4), groups=2),
+    "strided_down_dilated_across": Case((2, 16, 41, 30), 40, (5, 3), stride=(2, 1), padding=2, dilation=(1, 2)),
+    "strided_past_one_tap": Case((3, 16, 8, 300), 40, (1, 15), stride=(3, 2), padding=(0, 7)),
     "deep_strided": Case((2, 300, 9, 8), 270, (3, 3), stride=2, padding=1),
     "one_image_strided": Case((1, 16, 150, 40), 48, (3, 3), stride=2, padding=1),
     "stem": Case((3, 1, 60, 44), 40, (7, 7), stride=2, padding=3),
@@ -235,6 +241,17 @@ def test_nan_stays_in_its_sample_and_group(kernels):
     x[1, 2, 1, 1] = torch.nan
     spoilt = complex_conv2d(x, weight, bias, *case.settings).isnan().flatten(2).any(2)
     assert spoilt.nonzero().tolist() == [[1, 3], [1, 4], [1, 5]]
+
+
+@cpu_only
+def test_pixels_that_no_patch_reaches_play_no_part(kernels):
+    case = Case((3, 16, 40, 40), 64, (7, 7), stride=2)
+    x, weight, _ = leaves(case.tensors(), kernels)
+    x.data[:, :, -1], x.data[..., -1] = torch.nan, torch.nan
+    out = complex_conv2d(x, weight, None, *case.settings)
+    out.backward(torch.ones_like(out))
+    assert all(tensor.isfinite().all() for tensor in (out, weight.grad))
+    assert not x.grad[x.isnan()].any()
 
 
 def test_sees_a_weight_changed_in_place(kernels):
