@@ -54,11 +54,13 @@ void forward(const ConvForward& p, const Finisher& finish, int workers, const Co
   const Grid grid(shape.groups, shape.output_pixels(), unit, std::max(kBlockPixels, unit * 2 * kTileRows),
                   shape.out_channels, max_columns(depth), workers);
   const PerWorker<float> memory(context, workers, packed_size(depth, shape.out_channels));
+  Tasks tasks(grid.size(), workers, !finish.keeps_sums());
 
   in_parallel(workers, [&](int worker) {
     RowMajorTile packed;
     const Complex* packed_corner = nullptr;  // a weight that fits is packed only once
-    grid.for_each_task(worker, [&](const Grid::Task& task) {
+    tasks.for_each(worker, [&](int64_t number) {
+      const Grid::Task task = grid[number];
       const Range channels = task.columns.moved(task.copy * shape.out_channels);
       const Tiles tiles(shape, task.rows, across_images);
       for_each_block({0, depth}, kMaxDepth, 16, [&](Range block) {
@@ -157,11 +159,13 @@ void input_gradient(const ConvBackward& p, int workers, const Context& context) 
   const int64_t row_length = std::min(limit, round_up(width, kPanelColumns));
   const PerWorker<float> memory(context, workers, packed_size(depth, width));
   const PerWorker<Complex> products(context, workers, bands.pointwise ? 0 : kTileRows * row_length);
+  Tasks tasks(grid.size(), workers, true);
 
   in_parallel(workers, [&](int worker) {
     RowMajorTile packed;
     const Complex* packed_corner = nullptr;
-    grid.for_each_task(worker, [&](const Grid::Task& task) {
+    tasks.for_each(worker, [&](int64_t number) {
+      const Grid::Task task = grid[number];
       Complex* const gradient = p.grad_input + task.copy * shape.in_channels + task.columns.begin;
       const Tiles tiles(shape, bands.outputs_reaching(task.rows), bands.across_images);
       const auto propagate = [&](Range columns) {
@@ -220,11 +224,13 @@ void weight_gradient(const ConvBackward& p, int workers, const Context& context)
   const PerWorker<Complex> gathered(context, workers, Right::kRowsTogether * row_length);
   const int64_t blocks = ceil_div(shape.output_pixels(), gradients.parts() * kDepth);
   const PerWorker<double> room(context, workers, LongSums::room(grid.max_rows() * row_length, blocks));
+  Tasks tasks(grid.size(), workers, true);
 
   in_parallel(workers, [&](int worker) {
     const Left<1> left{memory[worker], kDepth * left_stride, left_stride};
     const Right right(left.data + left_size, kDepth);
-    grid.for_each_task(worker, [&](const Grid::Task& task) {
+    tasks.for_each(worker, [&](int64_t number) {
+      const Grid::Task task = grid[number];
       const int64_t part = task.copy / shape.groups, group = task.copy % shape.groups;
       const Range pixels = gradients.share(part), outputs = task.rows.moved(group * shape.out_channels);
       const int64_t columns = task.columns.size(), tiles = ceil_div<int64_t>(outputs.size(), kTileRows);

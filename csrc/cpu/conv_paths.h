@@ -20,6 +20,8 @@ class Finisher {
   }
   // Null if there is no epilogue. A path that applies it itself does not hand over its blocks.
   const AffineTable* table() const { return table_ ? &*table_ : nullptr; }
+  // Whether it matters which worker hands over which block.
+  bool keeps_sums() const { return sums_.has_value(); }
   void close() const {
     if (sums_) sums_->finish(p_.statistics);
   }

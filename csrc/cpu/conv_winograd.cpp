@@ -152,11 +152,13 @@ void convolve(const ConvShape& shape, Pass pass, const Complex* input, const Com
   const Operands sizes(points, block * round_up(sources, kFloatLanes),
                        Right::size(std::min(sources, max_depth), max_columns), block * max_columns);
   const PerWorker<float> memory(context, workers, sizes.floats());
+  Tasks tasks(grid.size(), workers, !(finish && finish->keeps_sums()));
 
   in_parallel(workers, [&](int worker) {
     const Operands operands = sizes.in(memory[worker]);
     int64_t kept_channel = -1;
-    grid.for_each_task(worker, [&](const Grid::Task& task) {
+    tasks.for_each(worker, [&](int64_t number) {
+      const Grid::Task task = grid[number];
       const Complex* const group_input = input + task.copy * sources;
       const Complex* const group_weight = weight + task.copy * targets * shape.taps() * sources;
       tiling.for_each_input(task.rows, group_input, shape.groups * sources, sources,
@@ -234,10 +236,12 @@ void weight_gradient(const ConvBackward& p, int workers, const Context& context)
   const int64_t task_size = grid.max_rows() * shape.taps() * std::min(shape.in_channels, kMaxInputs);
   const int64_t blocks = ceil_div(tiling.tiles(), gradients.parts() * max_tiles);
   const PerWorker<double> room(context, workers, LongSums::room(task_size, blocks));
+  Tasks tasks(grid.size(), workers, true);
 
   in_parallel(workers, [&](int worker) {
     const Operands operands = sizes.in(memory[worker]);
-    grid.for_each_task(worker, [&](const Grid::Task& task) {
+    tasks.for_each(worker, [&](int64_t number) {
+      const Grid::Task task = grid[number];
       const int64_t part = task.copy / shape.groups, group = task.copy % shape.groups;
       const Complex* const input = p.input + group * shape.in_channels + task.columns.begin;
       const Range channels = task.rows.moved(group * shape.out_channels);

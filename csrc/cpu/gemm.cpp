@@ -149,7 +149,7 @@ void Right::pack_transposed(const Complex* from, int64_t pitch, int64_t depth, i
 
 Grid::Grid(int64_t copies, int64_t rows, int64_t row_unit, int64_t max_rows, int64_t columns, int64_t max_columns,
            int workers)
-    : copies_(copies), rows_(rows), row_unit_(row_unit), columns_(columns), workers_(workers) {
+    : copies_(copies), rows_(rows), row_unit_(row_unit), columns_(columns) {
   constexpr int64_t kPacking = 8;  // packing a number takes about as long as multiplying it this many times
   const int64_t units = ceil_div(rows, row_unit), panels = ceil_div<int64_t>(columns, kPanelColumns);
   const int64_t least_down = ceil_div(units, std::max<int64_t>(1, max_rows / row_unit));

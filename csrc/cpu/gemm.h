@@ -144,17 +144,15 @@ class Grid {
 
   int64_t max_rows() const { return ceil_div(ceil_div(rows_, row_unit_), down_) * row_unit_; }
 
-  template <class Body>
-  void for_each_task(int worker, Body body) const {
-    const Range tasks = part_of({0, copies_ * across_ * down_}, workers_, worker);
-    for (int64_t task = tasks.begin; task < tasks.end; ++task)
-      body(Task{task / down_ / across_, part_of({0, rows_}, down_, task % down_, row_unit_),
-                part_of({0, columns_}, across_, task / down_ % across_, kPanelColumns)});
+  int64_t size() const { return copies_ * across_ * down_; }
+
+  Task operator[](int64_t index) const {
+    return {index / down_ / across_, part_of({0, rows_}, down_, index % down_, row_unit_),
+            part_of({0, columns_}, across_, index / down_ % across_, kPanelColumns)};
   }
 
  private:
   int64_t copies_, rows_, row_unit_, columns_, down_ = 0, across_ = 0;
-  int workers_;
 };
 
 }  // namespace seaops::SEAOPS_ISA

@@ -1,8 +1,10 @@
-// Work is shared out among threads statically, so that a result depends on their number but not on their timing.
+// How work is shared among threads. A result may depend on their number, but never on their timing.
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
+#include <vector>
 
 #include "common.h"
 #include "huge_pages.h"
@@ -55,6 +57,33 @@ void in_parallel(int workers, Body body) {
 #pragma omp parallel for num_threads(workers) schedule(static, 1)
   for (int worker = 0; worker < workers; ++worker) body(worker);
 }
+
+// Numbered tasks, of which each worker has a share. With `helping`, one that has done its own goes on with those that
+// the others have not begun. That is only for tasks whose results do not depend on who does them.
+class Tasks {
+ public:
+  Tasks(int64_t count, int workers, bool helping) : count_(count), helping_(helping), begun_(workers) {}
+
+  // Each worker calls this once.
+  template <class Body>
+  void for_each(int worker, Body body) {
+    const int workers = int(begun_.size());
+    for (int turn = 0; turn < (helping_ ? workers : 1); ++turn) {
+      const int owner = (worker + turn) % workers;
+      const Range share = part_of({0, count_}, workers, owner);
+      for (int64_t task; (task = share.begin + begun_[owner].count++) < share.end;) body(task);
+    }
+  }
+
+ private:
+  struct alignas(64) Counter {
+    std::atomic<int64_t> count{0};
+  };
+
+  int64_t count_;
+  bool helping_;
+  std::vector<Counter> begun_;
+};
 
 // The same amount of scratch memory for each worker, in cache lines of its own.
 template <class T>

@@ -109,6 +109,17 @@ def test_large_shapes(kernels, name, mode):
         check(LARGE[name], kernels, mode, bias=True)
 
 
+@cpu_only
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_threads_that_help_each_other_give_the_same_bits(kernels, kernel):
+    block, x, runs = ComplexConvBNReLU2d(32, 32, kernel), noise(6, 32, 40, 40).requires_grad_(), []
+    with threads(5):
+        for _ in range(3):
+            out = block(x)
+            runs.append([out, *torch.autograd.grad(out, [x, *block.parameters()], out)])
+    assert all(all(map(torch.equal, runs[0], run)) for run in runs[1:])
+
+
 @pytest.mark.parametrize("mode", ["training", "inference"])
 @pytest.mark.parametrize("layout", ["channels_first", "conjugated", "offset"])
 def test_layouts(kernels, layout, mode):
