@@ -33,8 +33,12 @@ def _library(name):
     return subprocess.check_output([*build_kernels.CXX, f"-print-file-name={name}"], text=True).strip()
 
 
-def main():
+def build_cpu():
     build_kernels.build_cpu(CPU_MODULE.parent, CPU_MODULE, ("-O1", *build.SANITIZERS))
+
+
+def main():
+    build_cpu()
     build.build_module(sanitized=True)
     environment = os.environ | {
         # Without libstdc++ loaded as early, ASan stops at the first C++ exception.
