@@ -105,8 +105,9 @@ Maps weight_of(const ConvShape& shape) {
 double cycles(const ConvShape& shape, Pass pass) {
   constexpr int64_t kLeastOutputs = 8;  // fewer do not repay the input's copy and transform
   if (shape.height.stride * shape.width.stride == 1 || shape.out_channels < kLeastOutputs) return INFINITY;
+  // Padding past the kernel would make the copy out of all proportion to the input.
   for (const ConvAxis& axis : {shape.height, shape.width})
-    if (axis.stride > 1 && axis.dilation > 1) return INFINITY;
+    if (axis.stride > 1 && (axis.dilation > 1 || axis.padding >= axis.kernel)) return INFINITY;
   constexpr double kCopyCycles = 40;  // for a vector
   constexpr double kMargin = 1.2;     // the folded channels are many, and their transforms overflow the cache
   const ConvShape plain = folded(shape);

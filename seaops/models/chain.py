@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from seaops.nn.stock import is_altered
+from seaops.nn.stock import must_be_called
 from seaops.ops.autograd import has_inference_kernel
 from seaops.ops.real_chain import OP, Step, real_chain
 
@@ -22,9 +22,13 @@ class Link(nn.Module):
         """None where they would not do the same, as after one of its own layers was changed."""
         raise NotImplementedError
 
+    def own_steps(self) -> list[Step] | None:
+        """Inherited ones would miss whatever a subclass has changed."""
+        return self.steps() if "steps" in vars(type(self)) and "separately" not in vars(self) else None
+
     def forward(self, x: Tensor, *others: Tensor) -> Tensor:
-        is_inference = not (others or torch.is_grad_enabled())
-        if is_inference and has_inference_kernel(OP, x, torch.float32) and (steps := self.steps()):
+        is_inference = len(others) == 0 and not torch.is_grad_enabled()
+        if is_inference and has_inference_kernel(OP, x, torch.float32) and (steps := self.own_steps()):
             state = (tensor for step in steps for tensor in step.state)
             if all(tensor is not None and tensor.dtype == torch.float32 for tensor in state):
                 return real_chain(x, steps)
@@ -33,9 +37,7 @@ class Link(nn.Module):
 
 def steps_of(layer: nn.Module) -> list[Step] | None:
     """For a layer within another, which would then not call it."""
-    if not isinstance(layer, Link) or type(layer).forward is not Link.forward or is_altered(layer):
-        return None
-    return layer.steps()
+    return layer.own_steps() if isinstance(layer, Link) and not must_be_called(layer) else None
 
 
 class Chain(Link, nn.Sequential):

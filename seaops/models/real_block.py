@@ -1,12 +1,11 @@
 """The sonar networks' unit: a real convolution, batch norm and ReLU."""
 
-from typing import cast
-
 from torch import Tensor, nn
 
 from seaops.models.chain import Link, channels_last_maps
 from seaops.nn.stock import is_stock
-from seaops.ops.real_chain import NORM_STATE, Step
+from seaops.ops.conv_geometry import per_axis
+from seaops.ops.real_chain import NORM_STATE, OP, Step
 
 Pair = tuple[int, int]
 
@@ -40,7 +39,8 @@ class RealBlock(Link):
         if norm.training or not self._has_plain_layers():
             return None
         state = [conv.weight, *(getattr(norm, name) for name in NORM_STATE)]
-        return [Step(state, conv.stride, cast(Pair, conv.padding), self.relu, norm.eps)]
+        stride, padding = (per_axis(OP, name, getattr(conv, name), 2) for name in ("stride", "padding"))
+        return [Step(state, stride, padding, self.relu, norm.eps)]
 
     def separately(self, x: Tensor) -> Tensor:
         x = self.norm(self.conv(channels_last_maps(x)))

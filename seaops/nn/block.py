@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from seaops.nn.activation import crelu
 from seaops.nn.batch_norm import ComplexBatchNorm2d
 from seaops.nn.conv import ComplexConv2d
-from seaops.nn.stock import is_altered
+from seaops.nn.stock import must_be_called
 from seaops.ops.block import conv_norm
 from seaops.ops.conv_geometry import Size
 
@@ -45,7 +45,7 @@ class ComplexConvBNReLU2d(nn.Module):
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         conv, norm = self.conv, self.norm
-        if is_altered(conv) or is_altered(norm):
+        if must_be_called(conv) or must_be_called(norm):
             x = norm(conv(x)) if residual is None else norm(conv(x)) + residual
             return crelu(x) if self.relu else x
         return conv_norm(*conv.arguments(x), *norm.arguments(), residual, self.relu, norm.peers())

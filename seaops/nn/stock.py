@@ -9,5 +9,10 @@ def is_altered(layer: nn.Module) -> bool:
     return any(hooks) or "forward" in vars(layer) or nn.utils.parametrize.is_parametrized(layer)
 
 
+def must_be_called(layer: nn.Module) -> bool:
+    """It is altered, or there are hooks for all modules, which would miss it."""
+    return is_altered(layer) or bool(nn.modules.module._has_any_global_hook())
+
+
 def is_stock(layer: nn.Module, kind: type[nn.Module]) -> bool:
-    return type(layer) is kind and not is_altered(layer)
+    return type(layer) is kind and not must_be_called(layer)

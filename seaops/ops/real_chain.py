@@ -16,6 +16,7 @@ from seaops.ops.conv_geometry import Geometry, check_conv, kernel_shape
 
 OP = "real_chain"
 NORM_STATE = "running_mean", "running_var", "weight", "bias"
+_BLOCK_TENSORS = 1 + len(NORM_STATE)
 _INTEGERS = 8  # that the op takes for each step
 
 Shape = tuple[int, ...]
@@ -57,9 +58,8 @@ def _attention(step: Step, x: Tensor) -> tuple[Shape, tuple[Any, ...]]:
     (_, channels, rows, length), pool, hidden = x.shape, step.stride[1], len(step.state[0]) if step.state else 0
     if rows != 1 or pool < 1:
         raise ValueError(f"{OP}: expected series of one row and a pool of 1 or more, got {rows} rows and {pool}")
-    for tensor, shape in zip(
-        step.state, [(hidden, channels), (hidden,), (channels, hidden), (channels,)], strict=False
-    ):
+    shapes = [(hidden, channels), (hidden,), (channels, hidden), (channels,)] if step.state else []
+    for tensor, shape in zip(step.state, shapes, strict=True):
         check_tensor(OP, "a parameter of the gate", tensor, shape, x.dtype, x.device)
     return (1, channels, 1, -(-length // pool)), (length, channels, pool, hidden)
 
@@ -76,7 +76,7 @@ def _plan(x: Tensor, state: list[Tensor], integers: list[int], eps: list[float])
             raise ValueError(
                 f"{OP}: expected a shortcut of shape {tuple(image.shape[1:])}, got {shapes[-shortcut][1:]}"
             )
-        shape, settings = (_block if count > len(NORM_STATE) else _attention)(step, image)
+        shape, settings = (_block if count == _BLOCK_TENSORS else _attention)(step, image)
         plan.append((len(shapes) - source, len(shapes) - shortcut if shortcut else -1, step.state, settings))
         shapes.append(shape)
     return backend.new_channels_last(x, (len(x), *shapes[-1][1:])), plan

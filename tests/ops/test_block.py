@@ -110,12 +110,13 @@ def test_large_shapes(kernels, name, mode):
 
 
 @cpu_only
+@pytest.mark.parametrize("training", [True, False])
 @pytest.mark.parametrize("kernel", [1, 3])
-def test_threads_that_help_each_other_give_the_same_bits(kernels, kernel):
+def test_threads_that_help_each_other_give_the_same_bits(kernels, kernel, training):
     block, x, runs = ComplexConvBNReLU2d(32, 32, kernel), noise(6, 32, 40, 40).requires_grad_(), []
     with threads(5):
         for _ in range(3):
-            out = block(x)
+            out = block.train(training)(x)
             runs.append([out, *torch.autograd.grad(out, [x, *block.parameters()], out)])
     assert all(all(map(torch.equal, runs[0], run)) for run in runs[1:])
 

@@ -6,11 +6,11 @@ from torch import nn
 from torch.nn.utils import prune
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from seaops import models
+from seaops import ComplexConv2d, ComplexConvBNReLU2d, models
 from seaops.models.cacnn import AttentionBlock, ChannelAttention, Pool
 from seaops.models.chain import Chain
 from seaops.models.real_block import RealBlock
-from tests.ops.helpers import assert_close, threads
+from tests.ops.helpers import assert_close, noise, threads
 
 
 @pytest.fixture(autouse=True)
@@ -107,8 +107,8 @@ def stale_pruning(layer):
 
 
 class Negated(RealBlock):
-    def forward(self, x):
-        return -super().forward(x)
+    def separately(self, x):
+        return -super().separately(x)
 
 
 CHANGES = {
@@ -125,6 +125,8 @@ CHANGES = {
     "hook on the block": lambda block, _: block.register_forward_hook(lambda _layer, _inputs, out: -out),
     "hook on attention": lambda _, attention: attention.register_forward_pre_hook(lambda _, x: (-x[0], *x[1:])),
     "subclass": lambda block, _: setattr(block, "__class__", Negated),
+    "replaced method": lambda block, _: setattr(block, "separately", torch.neg),
+    "one number for both axes": lambda block, _: setattr(block.conv, "stride", 1),
     "activation": lambda _, attention: attention.gate.__setitem__(1, nn.GELU()),
 }
 
@@ -136,6 +138,20 @@ def test_a_change_to_a_layer_holds_without_gradients_too(change):
     with torch.no_grad():
         found = model.eval()(x)
     assert_close(found, model(x), 1e-5)
+
+
+def test_hooks_for_all_modules_see_the_fused_layers():
+    seen = set()
+    with torch.no_grad(), nn.modules.module.register_module_forward_hook(lambda layer, *_: seen.add(type(layer))):
+        Chain(RealBlock(4, 4, (1, 3))).eval()(torch.randn(2, 4, 1, 20))
+        ComplexConvBNReLU2d(4, 4, 1).eval()(noise(2, 4, 3, 3))
+    assert {RealBlock, nn.Conv2d, ComplexConv2d} <= seen
+
+
+@torch.no_grad()
+def test_attention_blocks_compile_as_one_graph():
+    model, x = trained(Chain(AttentionBlock(3, 4, 5, 3, 2))), torch.randn(2, 3, 1, 20)
+    assert_close(torch.compile(model, backend="eager", fullgraph=True)(x), model(x), 1e-5)
 
 
 @pytest.mark.parametrize("name", ["ssa_bandnet", "ssa_cacnn"])
