@@ -35,24 +35,6 @@ struct Layout {
   }
 };
 
-// For one vector of output channels.
-struct Norm {
-  Floats mean, scale, shift, floor;
-  int count;
-
-  Norm(const RealBlock& p, int64_t first)
-      : count(int(std::clamp<int64_t>(p.shape.out_channels - first, 0, kFloatLanes))) {
-    const auto of = [&](const float* values) { return load_first(values + first, count); };
-    mean = of(p.mean), scale = of(p.gain) / square_root(of(p.variance) + p.eps), shift = of(p.shift);
-    floor = splat(p.relu ? 0.0f : -INFINITY);
-  }
-
-  SEAOPS_INLINE void finish(float* to, Floats sum) const {
-    const Floats normed = multiply_add(sum - mean, scale, shift);
-    store_first(to, normed < floor ? floor : normed, count);  // in this order, NaN passes
-  }
-};
-
 // A row of kPanel outputs for each float of a patch. `columns` has room for a filter, in whole vectors of vectors.
 void pack_panel(const RealBlock& p, const Layout& layout, int64_t first, Floats* columns, float* panel) {
   const int64_t taps = p.shape.taps(), inputs = p.shape.in_channels, outputs = p.shape.out_channels;
@@ -102,7 +84,7 @@ void transform_image(const ConvShape& shape, const Layout& layout, const float* 
 struct Tile {
   const float* corners[kPlaces];  // where the patches start
   const float* panel;
-  Norm norms[2];
+  RealNorm norms[2];
   float* output;
   int pixels;
 };
@@ -132,7 +114,7 @@ void direct_tile(const ConvShape& shape, const Layout& layout, const Tile& tile)
   const int64_t channels = shape.out_channels, pixels = tile.pixels;
   SEAOPS_UNROLL
   for (int v = 0; v < kVectors; ++v) {
-    const Norm norm = tile.norms[v];
+    const RealNorm norm = tile.norms[v];
     float* const to = tile.output + v * kFloatLanes;
     SEAOPS_UNROLL
     for (int i = 0; i < kPlaces; ++i)
@@ -153,7 +135,7 @@ void winograd_tile(const ConvShape& shape, const Layout& layout, const Tile& til
       products[point][i / kVectors][i % kVectors] = sums[i / kVectors][i % kVectors];
   }
   for (int v = 0; v < kVectors; ++v) {
-    const Norm norm = tile.norms[v];
+    const RealNorm norm = tile.norms[v];
     float* const to = tile.output + v * kFloatLanes;
     for (int i = 0; i < kPlaces; ++i)
       real_winograd::collect(
@@ -166,7 +148,7 @@ void convolve_image(const RealBlock& p, const Layout& layout, const float* image
   const ConvAxis &height = p.shape.height, &width = p.shape.width;
   const int64_t channels = p.shape.out_channels, step = layout.step;
   for (int64_t first = 0; first < channels; first += kPanel, panels += layout.panel) {
-    Tile tile{{}, panels, {Norm(p, first), Norm(p, first + kFloatLanes)}};
+    Tile tile{{}, panels, {RealNorm(p, first), RealNorm(p, first + kFloatLanes)}};
     const auto convolve = tile.norms[1].count ? (layout.winograd ? winograd_tile<2> : direct_tile<2>)
                                               : (layout.winograd ? winograd_tile<1> : direct_tile<1>);
     int64_t x = 0, y = 0;
@@ -186,6 +168,7 @@ void convolve_image(const RealBlock& p, const Layout& layout, const float* image
 }  // namespace
 
 ReadyLayer prepare(const RealBlock& p, const Context& context) {
+  if (is_long_filter(p.shape)) return prepare_long_filter(p, context);
   const Layout layout(p.shape);
   const int64_t panel_count = ceil_div<int64_t>(p.shape.out_channels, kPanel);
   float* const panels = context.scratch<float>(panel_count * layout.panel);
