@@ -85,10 +85,12 @@ def _clean(
     tile, offset = timeline.tile, None
     for block in rechunk(stream.blocks, tile * max(1, int(BLOCK / max(timeline.ratio, 1)) // tile)):
         if is_whole := block.dtype.kind in "iu":
-            block = np.multiply(block, 2.0 ** (1 - 8 * block.itemsize), dtype=np.float32)
+            scale, block = 2.0 ** (1 - 8 * block.itemsize), block.astype(np.float32)
+            block *= scale
         offset = _level(block[:OFFSET_SAMPLES]) if offset is None else offset
         with np.errstate(over="ignore", invalid="ignore"):
-            block = (block - offset).astype(np.complex64 if np.iscomplexobj(block) else np.float32, copy=False)
+            block = np.subtract(block, offset, out=block if is_whole else None)  # only those are copies
+            block = block.astype(np.complex64 if np.iscomplexobj(block) else np.float32, copy=False)
 
         tiles = (np.pad(block, (0, -len(block) % tile), "edge") if len(block) % tile else block).reshape(-1, tile)
         flags, suspects = np.zeros(len(tiles), np.uint8), tiles[:, 0] == tiles[:, -1]  # the ends rule most tiles out

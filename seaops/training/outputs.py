@@ -30,10 +30,10 @@ def prediction_header(classes: Sequence[str]) -> list[str]:
 def prediction_rows(track: Track, predictions: Predictions) -> Iterator[list[Any]]:
     # NumPy rounds some ties the other way than the text formats do.
     times = ([round(time, 6) for time in span.tolist()] for span in predictions.times)
-    scores = predictions.scores.astype(float).round(6)
+    scores, path = (row.tolist() for row in predictions.scores.astype(float).round(6)), str(track.path)
     for span, label, row in zip(times, predictions.labels, scores, strict=True):
-        numbers = [best, *row.tolist()] if (best := float(row.max())) >= 0 else [""] * (1 + len(row))
-        yield [str(track.path), *span, label, *numbers, track.channel, predictions.cell]
+        numbers = [best, *row] if (best := max(row)) >= 0 else [""] * (1 + len(row))
+        yield [path, *span, label, *numbers, track.channel, predictions.cell]
 
 
 def holds_predictions(path: Path) -> bool:
