@@ -9,6 +9,7 @@ import torch.nn.functional as F
 
 import seaops
 from seaops.functional import complex_conv2d
+from seaops.ops import backend
 from tests.ops.helpers import (
     CONV_TOLERANCE,
     LAYOUTS,
@@ -252,6 +253,16 @@ def test_pixels_that_no_patch_reaches_play_no_part(kernels):
     out.backward(torch.ones_like(out))
     assert all(tensor.isfinite().all() for tensor in (out, weight.grad))
     assert not x.grad[x.isnan()].any()
+
+
+def test_scratch_does_not_grow_with_padding(monkeypatch):
+    *facts, allocate = backend._facts(torch.device("cpu"))
+    sizes = []
+    monkeypatch.setattr(backend, "_facts", lambda _: (*facts, lambda size: sizes.append(size) or allocate(size)))
+    case = Case((1, 64, 1, 300), 16, (8, 15), stride=(8, 2), padding=(120, 7))
+    with threads(1):
+        complex_conv2d(*case.tensors(), *case.settings)
+    assert sum(sizes) < 2**22  # a padded copy of the input would take 38 MB
 
 
 def test_sees_a_weight_changed_in_place(kernels):
