@@ -3,6 +3,7 @@
 import sys
 import zlib
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from seaops.ops import backend
 CPU = torch.device("cpu")
 # Only on sm_90 do kernels overlap, and only there does TF32 use wgmma.
 EMULATED = {"emulator": {}, "emulator_sm90": {"architecture": 90, "shared_bytes": 227 * 1024}}
+EMULATED_GPU = "emulator_as_gpu"
 CUDA_KERNELS = ["emulator", "cuda"]
 
 
@@ -30,12 +32,13 @@ def _module_of(device):
 
 @contextmanager
 def _device_for(name, test):
-    if name in EMULATED:
-        from tests import emulator
+    if name in EMULATED or name == EMULATED_GPU:
+        from tests.emulator import build, emulate, gpu
 
-        if not emulator.build.SUPPORTED:
+        if not build.SUPPORTED:
             pytest.skip("the CUDA emulator needs Linux on x86-64")
-        with emulator.emulate(**EMULATED[name], seed=zlib.crc32(test.encode())) as device:
+        start = gpu.emulate_gpu if name == EMULATED_GPU else partial(emulate, **EMULATED[name])
+        with start(seed=zlib.crc32(test.encode())) as device:
             yield device
     elif name == "cuda":
         if not torch.cuda.is_available():
@@ -62,3 +65,4 @@ def _kernels(request):
 
 kernels = pytest.fixture(_kernels, name="kernels", params=[*_instruction_sets(), *CUDA_KERNELS])
 cuda_kernels = pytest.fixture(_kernels, name="cuda_kernels", params=[*EMULATED, "cuda"])
+gpu = pytest.fixture(_kernels, name="gpu", params=[EMULATED_GPU, "cuda"])

@@ -18,6 +18,11 @@ from seaops.reference import hankel as reference
 Solver = Callable[[Tensor, int, int], tuple[Tensor, ...]]  # of series (B, N), rows and rank
 
 
+def _kernel_solves(name: str, x: Tensor, rows: int, rank: int, results: tuple[Tensor, ...]) -> bool:
+    """Fills `results`, unless the problem is too large for the kernel."""
+    return backend.call(name, x.device, *x.shape, rows, rank, x.contiguous(), *results)
+
+
 def _solver(name: str, returns: str, allocate: Solver, fallback: Solver) -> Solver:
     """Defines the torch op `name`, and returns the function that chooses between it and `fallback`."""
 
@@ -25,9 +30,9 @@ def _solver(name: str, returns: str, allocate: Solver, fallback: Solver) -> Solv
     def op(x: Tensor, rows: int, rank: int) -> tuple[Tensor, ...]:
         check_input(name, x, (torch.float32,), (2,))
         results = allocate(x, rows, rank)
-        if backend.call(name, x.device, *x.shape, rows, rank, x.contiguous(), *results):
+        if _kernel_solves(name, x, rows, rank, results):
             return results
-        return tuple(map(Tensor.copy_, results, fallback(x, rows, rank)))  # too large for the kernel
+        return tuple(map(Tensor.copy_, results, fallback(x, rows, rank)))
 
     def solve(x: Tensor, rows: int, rank: int) -> tuple[Tensor, ...]:
         if x.shape[0] == 0:
@@ -65,6 +70,14 @@ def trajectory_rows(op: str, length: int, window: int, rank: int = 1) -> int:
     if not 1 <= rank <= rows:
         raise ValueError(f"{op}: expected a rank from 1 to {rows} for window {window} and length {length}, got {rank}")
     return rows
+
+
+def has_ssa_kernel(length: int, window: int, rank: int, device: torch.device) -> bool:
+    """Whether a kernel takes float32 series of this length. The reference waits for a GPU, and a kernel does not."""
+    silence, rows = torch.zeros(1, length, device=device), trajectory_rows("ssa", length, window, rank)
+    return backend.has_kernels(device) and _kernel_solves(
+        "ssa", silence, rows, rank, _new_components(silence, rows, rank)
+    )
 
 
 def _prepare(op: str, x: Array, window: int, rank: int) -> tuple[Tensor, int]:

@@ -14,6 +14,8 @@ from seaops.errors import InputError
 from seaops.models.bandnet import SSABandNet
 from seaops.nn.batch_norm import ComplexBatchNorm
 from seaops.nn.loss import FocalLoss
+from seaops.nn.ssa import SSA
+from seaops.ops.hankel import has_ssa_kernel
 from seaops.training.checkpoint import Checkpoint
 from seaops.training.classifier import Classifier
 from seaops.training.dataset import Dataset
@@ -48,7 +50,7 @@ def fit(
     """
     network, loss_fn = classifier.network, FocalLoss(recipe.gamma)
     _fit_discriminant(classifier, dataset, train, recipe)
-    step = _make_step(network, loss_fn, recipe, len(train), team)
+    step = _make_step(classifier, loss_fn, recipe, len(train), team)
     state = checkpoint.restore(network, step.optimizer, team)
     if len(state.history) > recipe.epochs:
         raise InputError(f"{checkpoint.path}: has already trained {len(state.history)} epochs; ask for no fewer")
@@ -122,13 +124,17 @@ def _fit_discriminant(classifier: Classifier, dataset: Dataset, train: np.ndarra
     )
 
 
-def _make_step(network: nn.Module, loss_fn: FocalLoss, recipe: Recipe, frames: int, team: Team) -> TrainStep:
+def _make_step(classifier: Classifier, loss_fn: FocalLoss, recipe: Recipe, frames: int, team: Team) -> TrainStep:
+    """A CUDA graph can hold neither SSA's reference nor the exchanges between processes."""
+    network = classifier.network
     if team.size == 1:
-        return TrainStep(network, loss_fn, recipe.learning_rate)
+        length, layers = classifier.frontend.frame_length, (each for each in network.modules() if isinstance(each, SSA))
+        capture = all(has_ssa_kernel(length, layer.window, layer.rank, classifier.device) for layer in layers)
+        return TrainStep(network, loss_fn, recipe.learning_rate, capture)
     # The processes' gradients are averaged, and their shares of a batch can differ by a frame.
     batch = np.arange(min(recipe.batch_size, frames))
     weight = team.size * len(team.share(batch)) / len(batch)
-    return TrainStep(distribute(network), lambda *pair: weight * loss_fn(*pair), recipe.learning_rate)
+    return TrainStep(distribute(network), lambda *pair: weight * loss_fn(*pair), recipe.learning_rate, capture=False)
 
 
 def _own_inputs(
@@ -157,11 +163,10 @@ def _train_epoch(
     title: str,
 ) -> dict[str, float]:
     classifier.set_training()
-    take_step = step if team.size == 1 else step.eager  # a CUDA graph does not hold the exchanges between processes
     # The loss and the correct frames, summed on the device so that no step waits for a GPU.
     totals = torch.zeros(2, device=classifier.device)
     for count, (inputs, targets) in enumerate(_own_inputs(classifier, dataset, recipe, batches, rng, team, title), 1):
-        loss, logits = take_step(inputs, targets)
+        loss, logits = step(inputs, targets)
         totals[0] += loss
         totals[1] += (logits.argmax(1) == targets).sum()
         if count % STEPS_BETWEEN_CHECKS == 0 and not team.sum(totals.clone())[0].isfinite():

@@ -22,10 +22,13 @@ class TrainStep:
     """Forward, backward and an Adam update. Load any optimiser state before the first call.
 
     A graph fixes all but the batch's values, the weights and the learning rate: make a new step after changing the
-    model's layers, the precision or a norm's momentum, which must not be None.
+    model's layers, the precision or a norm's momentum, which must not be None. A model that waits for the GPU needs
+    `capture=False`.
     """
 
-    def __init__(self, model: nn.Module, loss_fn: Callable[[Tensor, Tensor], Tensor], learning_rate: float) -> None:
+    def __init__(
+        self, model: nn.Module, loss_fn: Callable[[Tensor, Tensor], Tensor], learning_rate: float, capture: bool = True
+    ) -> None:
         self.model, self.loss_fn = model, loss_fn
         self._device = next(model.parameters()).device
         self.optimizer = torch.optim.Adam(model.parameters(), learning_rate, fused=True)
@@ -33,7 +36,7 @@ class TrainStep:
         self._graphs: dict[tuple[torch.Size, ...], _Captured] = {}
         # A graph reads the rate from memory, so that changing it needs no new capture.
         self._device_rate = torch.zeros((), device=self._device)
-        self._stream = torch.cuda.Stream(self._device) if self._device.type == "cuda" else None
+        self._stream = torch.cuda.Stream(self._device) if capture and self._device.type == "cuda" else None
 
     def set_learning_rate(self, learning_rate: float) -> None:
         self.optimizer.param_groups[0]["lr"] = learning_rate

@@ -31,8 +31,8 @@ def python(code, *arguments):
     return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def write_split(path, ships, splits):
-    files = sorted(ships.glob("*/*.wav"))
+def write_split(path, folder, splits):
+    files = sorted(folder.glob("*/*"))
     lines = [f"{file},{file.parent.name},{splits[index % 3]}" for index, file in enumerate(files)]
     path.write_text("\n".join(["path,label,split", *lines]))
     return path

@@ -47,16 +47,17 @@ class _OnDevice:
         return function
 
 
-@contextmanager
-def emulate(architecture=80, multiprocessors=4, shared_bytes=99 * 1024, seed=0):
-    """Within this block, ops on CPU tensors run the CUDA kernels on such a device. Yields the CPU device.
-
-    `seed` decides which launches run their blocks and warps backwards. Blocks may nest.
-    """
+def emulated_backend(architecture=80, multiprocessors=4, shared_bytes=99 * 1024, seed=0):
+    """`seed` decides which launches run their blocks and warps backwards."""
     module, controls = _load()
     index = controls.emulator_add_device(architecture, multiprocessors, shared_bytes)
     controls.emulator_seed_orders(seed)
-    emulated = backend.Backend(_OnDevice(module, index), architecture=module.architecture(index))
-    real = backend.backend_of
+    return backend.Backend(_OnDevice(module, index), architecture=module.architecture(index))
+
+
+@contextmanager
+def emulate(**options):
+    """Within this block, ops on CPU tensors run the CUDA kernels on such a device. Yields the CPU. Blocks may nest."""
+    emulated, real = emulated_backend(**options), backend.backend_of
     with mock.patch.object(backend, "backend_of", lambda device: emulated if device.type == "cpu" else real(device)):
         yield CPU
