@@ -40,6 +40,8 @@ def has_inference_kernel(name: str, x: Tensor, dtype: torch.dtype = torch.comple
 
 
 class Function(torch.autograd.Function):
+    """`forward` must not change its result in place: torch 2.11 would compile that to a gradient of zero."""
+
     def __init_subclass__(cls) -> None:
         # `apply` asks for this signature at every call, and deriving it costs more than the launches.
         cls.forward.__signature__ = inspect.signature(cls.forward)  # type: ignore[attr-defined]

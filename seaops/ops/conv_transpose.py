@@ -54,25 +54,22 @@ def _check(
 
 
 class ConvolveAdjoint(Function):
-    """The adjoint of the 2-D convolution with `weight` of an input of `shape`, plus a bias."""
+    """The adjoint of the 2-D convolution with `weight` of an input of `shape`."""
 
     @staticmethod
-    def forward(
-        x: Tensor, weight: Tensor, bias: Tensor | None, settings: tuple[Any, ...], shape: tuple[int, ...]
-    ) -> Tensor:
+    def forward(x: Tensor, weight: Tensor, settings: tuple[Any, ...], shape: tuple[int, ...]) -> Tensor:
         unread = new_channels_last(x, shape)  # only the weight's gradient needs the convolution's input
-        out = conv2d_backward(x, unread, weight, (True, False), *settings)[0]
-        return out if bias is None else out.add_(bias[:, None, None])
+        return conv2d_backward(x, unread, weight, (True, False), *settings)[0]
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         ctx.save_for_backward(*inputs[:2])
-        ctx.settings = inputs[3]
+        ctx.settings = inputs[2]
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), settings = ctx.saved_tensors, ctx.settings
-        need_x, need_weight, need_bias = ctx.needs_input_grad[:3]
+        need_x, need_weight = ctx.needs_input_grad[:2]
         grad_x: Tensor | None
         if not backward_runs_on_kernels(grad):
             grad_x = reference.conv2d(grad, weight, None, *settings[:4])
@@ -83,12 +80,13 @@ class ConvolveAdjoint(Function):
             grad = channels_last(grad)
             grad_x = conv2d_forward(grad, weight, None, *settings) if need_x else None
             grad_weight = conv2d_backward(x, grad, weight, (False, True), *settings)[1] if need_weight else None
-        return grad_x, grad_weight, grad.sum((0, 2, 3)) if need_bias else None, None, None
+        return grad_x, grad_weight, None, None
 
 
 @exportable(f"convolve_transposed({CONV_SCHEMA}, SymInt[] shape) -> Tensor")
 def _convolve_transposed(x: Tensor, weight: Tensor, bias: Tensor | None, *rest: Any) -> Tensor:
-    return run(ConvolveAdjoint, channels_last(x), channels_last(weight).conj_physical(), bias, rest[:5], rest[5])
+    out = run(ConvolveAdjoint, channels_last(x), channels_last(weight).conj_physical(), rest[:5], rest[5])
+    return out if bias is None else out.add_(bias[:, None, None])
 
 
 def _on_kernels(

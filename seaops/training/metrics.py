@@ -19,7 +19,9 @@ def measure(dataset: Dataset, indices: np.ndarray, scores: np.ndarray) -> dict[s
     """
     truth, predicted = dataset.labels[indices], scores.argmax(1)
     labels = range(len(dataset.classes))
-    precision, recall, f1, frames = precision_recall_fscore_support(truth, predicted, labels=labels, zero_division=0)
+    precision, recall, f1, frames = precision_recall_fscore_support(
+        truth, predicted, labels=labels, average=None, zero_division=0
+    )
     present = frames > 0
     with warnings.catch_warnings(action="ignore"):  # kappa is undefined where only one class occurs
         kappa = cohen_kappa_score(truth, predicted, labels=labels)
