@@ -22,7 +22,7 @@ class _SumOverProcesses(Function):
     def forward(x: Tensor, group: "dist.ProcessGroup") -> Tensor:
         total = x.clone(memory_format=torch.contiguous_format)
         dist.all_reduce(total, group=group)
-        return total
+        return total.clone()  # see Function
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:

@@ -13,6 +13,7 @@ import torch.distributed as dist
 from torch import nn
 
 import seaops
+from seaops.ops.distributed import Shard, pool_moments
 from tests.ops.helpers import NORM_TOLERANCE, assert_close, noise
 
 convert = seaops.ComplexSyncBatchNorm.convert_sync_batchnorm
@@ -109,6 +110,17 @@ def test_two_processes_equal_one_on_the_whole_batch(tmp_path):
         for rank in range(2)
     ]
     assert [process.wait() for process in processes] == [0, 0]
+
+
+def test_compiled_pooling_of_moments_keeps_their_gradient():
+    moments, upstream = torch.rand(2, 3, 5, dtype=torch.float64)
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        compiled = torch.compile(pool_moments, fullgraph=True, backend="aot_eager")
+        compiled(moments.requires_grad_(), Shard(dist.group.WORLD, 4))[0].backward(upstream)
+    finally:
+        dist.destroy_process_group()
+    torch.testing.assert_close(moments.grad, upstream)
 
 
 def test_conversion_keeps_the_parameters_and_alone_changes_no_result():
