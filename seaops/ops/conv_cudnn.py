@@ -49,10 +49,15 @@ def _arguments(geometry: Geometry) -> tuple[object, ...]:
     return geometry.stride, geometry.padding, geometry.dilation, False, (0, 0), geometry.groups
 
 
+def _as_result(parts: Tensor) -> Tensor:
+    """Detached, since autograd forbids changing a view in place once a function has returned it."""
+    return from_parts(parts).detach()
+
+
 def forward(x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> Tensor:
     real_bias = None if bias is None else torch.view_as_real(bias).flatten()
     with torch.autocast(x.device.type, enabled=False):
-        return from_parts(
+        return _as_result(
             torch.ops.aten.convolution(to_parts(x), _block_weight(weight), real_bias, *_arguments(geometry))
         )
 
@@ -67,4 +72,4 @@ def backward(
     if needed[1]:
         rows = from_parts(grad_block).conj()
         grad_weight = channels_last(torch.add(rows[0::2], rows[1::2], alpha=1j))
-    return from_parts(grad_x) if needed[0] else x.new_empty(0), grad_weight
+    return _as_result(grad_x) if needed[0] else x.new_empty(0), grad_weight

@@ -1,5 +1,6 @@
 """What is particular to the CUDA convolution: tile shapes, split sums, precisions, and the route to cuDNN."""
 
+import copy
 from contextlib import contextmanager, nullcontext
 from typing import get_args
 from unittest import mock
@@ -145,6 +146,20 @@ def test_the_route_to_the_block_weight(cuda_kernels, routed):
         check_conv(cuda_kernels, 1e-5, (2, 6, 7, 5), (4, 3, 3, 2), stride=(2, 1), padding=1, dilation=(1, 2), groups=2)
         check_conv(cuda_kernels, 1e-5, (3, 1, 1, 1), (1, 1, 1, 1))
         check_block(cuda_kernels, 1e-4, (3, 4, 5, 5), 6, 3)
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+@pytest.mark.parametrize("kind", ["Conv1d", "Conv2d", "ConvTranspose1d", "ConvTranspose2d"])
+def test_an_output_can_be_changed_in_place(cuda_kernels, kind, is_routed):
+    layer, x = getattr(seaops, f"Complex{kind}")(3, 2, 3, stride=2), noise(2, 3, *(5, 6)[: int(kind[-2])])
+
+    def gradients(layer, x):
+        return torch.autograd.grad(layer(x).mul_(2j).real.square().sum(), [x, *layer.parameters()])
+
+    expected = gradients(copy.deepcopy(layer).double(), *precise_leaves([x]))
+    with mock.patch.object(conv_cudnn, "is_preferred", return_value=is_routed):
+        for actual, value in zip(gradients(layer.to(cuda_kernels), *leaves([x], cuda_kernels)), expected, strict=True):
+            assert_close(actual, value, 1e-5)
 
 
 @pytest.mark.parametrize(
