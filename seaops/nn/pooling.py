@@ -1,6 +1,7 @@
 """Pooling of complex feature maps. Max pooling goes by part, as in the radar paper, or by modulus."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -13,6 +14,7 @@ from seaops.ops.pool import detached_modulus
 
 By = Literal["part", "modulus"]
 _MAX = {1: F.max_pool1d, 2: F.max_pool2d, 3: F.max_pool3d}
+_AVERAGE: dict[int, Callable[..., Tensor]] = {1: F.avg_pool1d, 2: F.avg_pool2d, 3: F.avg_pool3d}
 _ADAPTIVE = {1: F.adaptive_avg_pool1d, 2: F.adaptive_avg_pool2d, 3: F.adaptive_avg_pool3d}
 _MAX_WITH_INDICES = {1: F.max_pool1d_with_indices, 2: F.max_pool2d_with_indices, 3: F.max_pool3d_with_indices}
 
@@ -76,19 +78,37 @@ def complex_max_pool3d(
     return _max_pool(3, input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices, by)
 
 
+def _safe_to_average(parts: Tensor) -> Tensor:
+    """Channels-first on a GPU, where torch's channels-last gradients are faulty.
+
+    That of a padded pool is wrong (pytorch#188344), and that of an adaptive one fails on long rows (pytorch#70701).
+    """
+    return parts.clone(memory_format=torch.contiguous_format) if parts.is_cuda and parts.requires_grad else parts
+
+
+def _avg_pool(
+    dims: int, x: Tensor, kernel_size: Size, stride: Size | None = None, padding: Size = 0, *args: Any, **kwargs: Any
+) -> Tensor:
+    def pool(parts: Tensor) -> Tensor:
+        parts = parts if padding in (0, (0,) * dims, [0] * dims) else _safe_to_average(parts)
+        return _AVERAGE[dims](parts, kernel_size, () if stride is None else stride, padding, *args, **kwargs)
+
+    return map_parts(f"complex_avg_pool{dims}d", pool, x, dims)
+
+
 def complex_avg_pool1d(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """`F.avg_pool1d` of a complex input, with its arguments."""
-    return map_parts("complex_avg_pool1d", lambda parts: F.avg_pool1d(parts, *args, **kwargs), input, 1)
+    return _avg_pool(1, input, *args, **kwargs)
 
 
 def complex_avg_pool2d(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """`F.avg_pool2d` of a complex input, with its arguments."""
-    return map_parts("complex_avg_pool2d", lambda parts: F.avg_pool2d(parts, *args, **kwargs), input, 2)
+    return _avg_pool(2, input, *args, **kwargs)
 
 
 def complex_avg_pool3d(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """`F.avg_pool3d` of a complex input, with its arguments."""
-    return map_parts("complex_avg_pool3d", lambda parts: F.avg_pool3d(parts, *args, **kwargs), input, 3)
+    return _avg_pool(3, input, *args, **kwargs)
 
 
 def _adaptive_avg_pool(dims: int, x: Tensor, output_size: Any) -> Tensor:
@@ -96,7 +116,7 @@ def _adaptive_avg_pool(dims: int, x: Tensor, output_size: Any) -> Tensor:
     require_maps(op, x, dims)
     # A sum in half precision would overflow.
     if output_size not in (1, (1,) * dims, [1] * dims) or x.numel() == 0 or x.dtype == torch.complex32:
-        return map_parts(op, lambda parts: _ADAPTIVE[dims](parts, output_size), x, dims)
+        return map_parts(op, lambda parts: _ADAPTIVE[dims](_safe_to_average(parts), output_size), x, dims)
     # The mean of a whole map needs no change of layout. A complex quotient would mix an infinite part into the other.
     sums = x.sum(tuple(range(-dims, 0)), keepdim=True)
     return torch.view_as_complex(torch.view_as_real(sums) / math.prod(x.shape[-dims:]))
@@ -132,13 +152,11 @@ class _MaxPool(nn.modules.pooling._MaxPoolNd):
         return f"{super().extra_repr()}, by={self.by!r}"
 
 
-class _ByPart(nn.Module):
-    """Runs the real layer that follows it among a class's bases on both parts."""
-
+class _AvgPool(nn.modules.pooling._AvgPoolNd):
     dims: ClassVar[int]
 
     def forward(self, input: Tensor) -> Tensor:
-        return map_parts(type(self).__name__, super().forward, input, self.dims)
+        return _avg_pool(self.dims, input, **{name: getattr(self, name) for name in self.__constants__})
 
 
 class _AdaptiveAvgPool(nn.modules.pooling._AdaptiveAvgPoolNd):
@@ -166,19 +184,19 @@ class ComplexMaxPool3d(_MaxPool, nn.MaxPool3d):
     dims = 3
 
 
-class ComplexAvgPool1d(_ByPart, nn.AvgPool1d):
+class ComplexAvgPool1d(_AvgPool, nn.AvgPool1d):
     """`nn.AvgPool1d` of a complex input."""
 
     dims = 1
 
 
-class ComplexAvgPool2d(_ByPart, nn.AvgPool2d):
+class ComplexAvgPool2d(_AvgPool, nn.AvgPool2d):
     """`nn.AvgPool2d` of a complex input."""
 
     dims = 2
 
 
-class ComplexAvgPool3d(_ByPart, nn.AvgPool3d):
+class ComplexAvgPool3d(_AvgPool, nn.AvgPool3d):
     """`nn.AvgPool3d` of a complex input."""
 
     dims = 3

@@ -29,6 +29,7 @@ class Network(nn.Module):
             seaops.ComplexMaxPool2d(2),
             seaops.ComplexConvTranspose2d(3, 2, 2, stride=2),
             seaops.Cardioid(),
+            seaops.ComplexAvgPool2d(3, 1, 1),
             nn.Unflatten(1, (1, 2)),
             seaops.ComplexConv3d(1, 2, 2),
             nn.Flatten(2),
