@@ -88,12 +88,13 @@ def join_team(device: torch.device) -> Iterator[Team]:
     if not is_set_up:
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
     team = Team(dist.get_rank(), dist.get_world_size(), int(os.environ.get("LOCAL_RANK", 0)))
+    # Not after an error of this process alone, such as a lack of memory: NCCL could wait for the others, and hide it.
+    leave = (lambda: None) if is_set_up else dist.destroy_process_group
     try:
         yield team
     except InputError as error:
+        leave()
         if team.local_rank:
             raise ReportedElsewhere(*error.args) from error
         raise
-    finally:
-        if not is_set_up:
-            dist.destroy_process_group()
+    leave()

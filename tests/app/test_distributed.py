@@ -5,12 +5,16 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
+from unittest import mock
 
 import pytest
 import torch
 from safetensors.torch import load_file
 
 import seaops
+from seaops.errors import InputError
+from seaops.training.team import join_team
 from tests.app.helpers import ROOT, TINY, flags, rows
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
@@ -82,3 +86,14 @@ def test_two_processes_train_as_one_does(shared, field, ships, echoes, tmp_path)
     for kind in "running_mean", "exp_avg":  # the norms' statistics, and the averaged gradients
         a, b = (torch.cat([each[name].flatten() for name in theirs if name.endswith(kind)]) for each in (ours, theirs))
         assert (a - b).norm() < tolerance * b.norm()
+
+
+@pytest.mark.parametrize(("error", "leaves"), [(None, True), (InputError, True), (torch.OutOfMemoryError, False)])
+def test_a_process_that_fails_alone_does_not_wait_to_leave_the_group(error, leaves, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with mock.patch("seaops.training.team.dist") as dist:
+        dist.is_initialized.return_value = False
+        with suppress(InputError, torch.OutOfMemoryError), join_team(torch.device("cpu")):
+            if error:
+                raise error
+    assert dist.destroy_process_group.called == leaves
