@@ -175,3 +175,9 @@ def test_folded_stem_is_the_plain_convolution(kernel, length):
 def test_unknown_name_lists_the_models():
     with pytest.raises(ValueError, match="cv_im_resnet50, cv_resnet50, ssa_cacnn"):
         models.create("resnet", num_classes=2)
+
+
+@pytest.mark.parametrize("name", ["cv_lagnet", "ssa_bandnet", "ssa_cacnn"])
+def test_an_empty_batch_gives_no_logits(name):
+    x = torch.empty(0, 1, 32, 16, dtype=torch.complex64) if name == "cv_lagnet" else torch.empty(0, 700)
+    assert models.create(name, num_classes=3, width=2).eval()(x).shape == (0, 3)

@@ -28,5 +28,7 @@ def spectrogram(series: Tensor, window: int, hop: int, log_size: int, bins: int)
     Hann windows of `window` samples are padded to 2^`log_size`.
     """
     taper = torch.hann_window(window, dtype=series.dtype, device=series.device)
+    if series.shape[0] == 0:  # which torch's FFT refuses
+        return series.unfold(1, window, hop)[:, :, :1].expand(-1, -1, bins)
     compute = _spectrogram if has_inference_kernel("spectrogram", series, torch.float32) else reference.spectrogram
     return compute(series, taper, hop, log_size, bins)
