@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds, tests, sanitizes and benchmarks the CUDA kernels on this machine's GPU, with no network.
-# Needs nvcc, compute-sanitizer, torch, pybind11, ninja, pytest, pytest-xdist and hypothesis; CuPy for one SSA peer.
+# Needs nvcc, compute-sanitizer, pybind11, ninja, pytest, pytest-xdist, hypothesis, and seaops' dependencies but for av and
+# soxr; CuPy for one SSA peer.
 #
 #   benchmarks/gpu/run.sh [FOLDER]     leaves its logs and tables in FOLDER (default: build/gpu-results)
 set -euo pipefail
@@ -20,7 +21,7 @@ TORCH_CUDA_ARCH_LIST=${TORCH_CUDA_ARCH_LIST:-$capability} python build_kernels.p
 step "Tests and sanitizers"
 on_gpu=(-m pytest -q -p no:benchmark -p no:cacheprovider --tb=short -k "cuda and not emulator and not compiled_code")
 OMP_NUM_THREADS=2 timeout 150 python "${on_gpu[@]}" -n 6 tests/ops tests/nn tests/cuda tests/test_diagnostics.py \
-  >"$results/tests.log" &
+  tests/app/test_jobs_on_gpu.py >"$results/tests.log" &
 checks+=($!)
 for tool in memcheck racecheck synccheck; do
   # Without torch's cache each tensor is an allocation of its own, whose bounds the sanitizer knows.

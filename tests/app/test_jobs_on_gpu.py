@@ -83,8 +83,13 @@ def test_training_is_captured_unless_ssa_runs_in_pytorch(field, has_kernels, cha
         with mock.patch("seaops.training.train.write_results"):
             return seaops.train(field, data[field], tmp_path / device.type, **settings(field, **changes, device=device))
 
-    spy = mock.patch.object(TrainStep, "_capture", autospec=True, side_effect=TrainStep._capture)
-    with nullcontext() if has_kernels else seaops.use_reference(), spy as capture:
+    def capture(*arguments, real=TrainStep._capture):  # a mock would keep the graph, and free it during a later capture
+        nonlocal count
+        count += 1
+        return real(*arguments)
+
+    count = 0
+    with nullcontext() if has_kernels else seaops.use_reference(), mock.patch.object(TrainStep, "_capture", capture):
         metrics = train(gpu)
-    assert capture.call_count == captures
+    assert count == captures
     assert_same_history(metrics, train(CPU))

@@ -7,6 +7,7 @@ that Python makes, and not within a backward pass or an op.
 import threading
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
 from unittest import mock
 
 import torch
@@ -67,7 +68,12 @@ def _to(tensor, *arguments, device=None, **options):
     return _placed(result) if to_gpu else result
 
 
-_MOVES = {Tensor.to: _to, Tensor.cpu: lambda tensor: _to(tensor, CPU), Tensor.pin_memory: Tensor.clone}
+_MOVES = {
+    Tensor.to: _to,
+    Tensor.cpu: partial(_to, device=CPU),
+    Tensor.cuda: partial(_to, device=GPU),
+    Tensor.pin_memory: Tensor.clone,
+}
 
 
 class _Placement(TorchFunctionMode):
@@ -82,6 +88,8 @@ class _Placement(TorchFunctionMode):
             return _ANSWERS[function]
         if function in (Tensor.numpy, Tensor.__array__) and not kwargs.get("force"):
             raise TypeError("can't convert a cuda:0 tensor to numpy")
+        if function in (Tensor.numpy, Tensor.tolist, Tensor.new_tensor, torch.tensor):
+            graphs.refuse(_TRANSFER)
         if any(each.dim() and not _is_on_gpu(each) for each in tensors):  # a scalar is an argument of the launch
             if function not in _MAY_MIX and not (function is Tensor.__getitem__ and _is_on_gpu(args[0])):
                 raise RuntimeError(f"{function.__name__}: expected all tensors to be on the same device")

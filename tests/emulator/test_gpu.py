@@ -31,10 +31,12 @@ def test_host_and_device_do_not_mix(mistake):
     [
         lambda x: x.sum().item(),
         lambda x: x.cpu(),
+        lambda x: x.tolist(),
         lambda x: x[x > 0],
         lambda x: x[[0, 1]],
         lambda x: x * torch.hann_window(4).to(x.device),
         lambda x: x * torch.tensor([1.0, 2, 3, 4], device=x.device),
+        lambda x: x * torch.tensor(2.0, device=x.device),
         lambda x: torch.linalg.eigh(x),
     ],
 )
