@@ -70,6 +70,6 @@ def backward(
     )
     grad_weight = x.new_empty(0)
     if needed[1]:
-        rows = from_parts(grad_block).conj()
+        rows = from_parts(grad_block).conj_physical()  # within a compiled op, torch ignores a lazy conjugate
         grad_weight = channels_last(torch.add(rows[0::2], rows[1::2], alpha=1j))
     return _as_result(grad_x) if needed[0] else x.new_empty(0), grad_weight

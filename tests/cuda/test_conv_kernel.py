@@ -14,6 +14,7 @@ from seaops.functional import complex_conv2d
 from seaops.ops import backend, conv_cudnn
 from seaops.ops.conv_geometry import Geometry
 from tests.ops.helpers import assert_close, assert_same_gradients, leaves, noise, precise, precise_leaves
+from tests.ops.test_argument_errors import RAW_CONV_OPS, raw_arguments
 
 TOLERANCES = {"float32": 1e-5, "tf32": 2e-3, "float16": 2e-3, "bfloat16": 2e-2}
 
@@ -146,6 +147,13 @@ def test_the_route_to_the_block_weight(cuda_kernels, routed):
         check_conv(cuda_kernels, 1e-5, (2, 6, 7, 5), (4, 3, 3, 2), stride=(2, 1), padding=1, dilation=(1, 2), groups=2)
         check_conv(cuda_kernels, 1e-5, (3, 1, 1, 1), (1, 1, 1, 1))
         check_block(cuda_kernels, 1e-4, (3, 4, 5, 5), 6, 3)
+
+
+@pytest.mark.parametrize("cuda_kernels", ["emulator", "cuda"], indirect=True)
+@pytest.mark.parametrize("op", RAW_CONV_OPS)
+def test_the_route_passes_opcheck(cuda_kernels, op):
+    with mock.patch.object(conv_cudnn, "is_preferred", return_value=True):
+        torch.library.opcheck(getattr(torch.ops.seaops, op).default, raw_arguments(op, cuda_kernels))
 
 
 @pytest.mark.parametrize("is_routed", [False, True])
