@@ -87,11 +87,24 @@ def _safe_to_average(parts: Tensor) -> Tensor:
 
 
 def _avg_pool(
-    dims: int, x: Tensor, kernel_size: Size, stride: Size | None = None, padding: Size = 0, *args: Any, **kwargs: Any
+    dims: int,
+    x: Tensor,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Size = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
 ) -> Tensor:
+    window = (kernel_size, () if stride is None else stride, padding, ceil_mode)
+    divisor = () if divisor_override is None else (divisor_override,)
+
     def pool(parts: Tensor) -> Tensor:
         parts = parts if padding in (0, (0,) * dims, [0] * dims) else _safe_to_average(parts)
-        return _AVERAGE[dims](parts, kernel_size, () if stride is None else stride, padding, *args, **kwargs)
+        if ceil_mode and count_include_pad and not divisor and torch.compiler.is_compiling():
+            # Inductor's gradient would count what a window overhangs (pytorch#198119), so a factor counts the padding.
+            return _AVERAGE[dims](parts, *window, False) * _AVERAGE[dims](parts.new_ones(1, *x.shape[-dims:]), *window)
+        return _AVERAGE[dims](parts, *window, count_include_pad, *divisor)
 
     return map_parts(f"complex_avg_pool{dims}d", pool, x, dims)
 

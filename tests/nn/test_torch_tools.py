@@ -111,7 +111,7 @@ def test_compile_into_one_graph(model, x):
 
 @pytest.mark.filterwarnings("ignore:Torchinductor does not support code generation for complex")
 def test_compile_with_inductor(x):
-    block = seaops.ComplexConvBNReLU2d(2, 3, 3)
+    block = nn.Sequential(seaops.ComplexConvBNReLU2d(2, 3, 3), seaops.ComplexAvgPool2d(3, 2, 1, ceil_mode=True))
     options = {"cpp.vec_isa_ok": False, "cpp_cache_precompile_headers": False}  # each saves seconds of g++
     compiled, plain = assert_same_step(block, x, lambda m: torch.compile(m, fullgraph=True, options=options))
     torch.testing.assert_close(compiled.state_dict(), plain.state_dict())
