@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds, tests, sanitizes and benchmarks the CUDA kernels on this machine's GPU, with no network.
-# Needs nvcc, compute-sanitizer, pybind11, ninja, pytest, pytest-xdist, hypothesis, and seaops' dependencies but for av and
-# soxr; CuPy for one SSA peer.
+# Needs nvcc, compute-sanitizer, pybind11, ninja, pytest, pytest-xdist, hypothesis, and seaops' dependencies but for av
+# and soxr; CuPy for one SSA peer.
 #
 #   benchmarks/gpu/run.sh [FOLDER]     leaves its logs and tables in FOLDER (default: build/gpu-results)
 set -euo pipefail
