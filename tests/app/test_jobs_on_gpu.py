@@ -72,7 +72,10 @@ def test_a_run_from_training_to_prediction(field, gpu, data, tmp_path):
     [
         ("radar", True, {}, 1),
         ("radar", False, {}, 1),
+        ("radar", True, {"window": 96, "steps": 7}, 1),
+        ("sonar", True, {"length": 200}, 1),
         ("sonar", True, {"model": "ssa_cacnn"}, 1),
+        ("sonar", True, {"model": "ssa_cacnn", "length": 200}, 1),
         ("sonar", False, {}, 0),
         ("sonar", False, {"rank": 0}, 1),
         ("sonar", True, {"model": "ssa_cacnn", "length": 4200, "window": 2100, "batch_size": 3}, 0),
