@@ -181,3 +181,13 @@ def test_unknown_name_lists_the_models():
 def test_an_empty_batch_gives_no_logits(name):
     x = torch.empty(0, 1, 32, 16, dtype=torch.complex64) if name == "cv_lagnet" else torch.empty(0, 700)
     assert models.create(name, num_classes=3, width=2).eval()(x).shape == (0, 3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_sonar_networks_in_half_precision(dtype):
+    torch.manual_seed(0)
+    network, frames = models.create("ssa_cacnn", num_classes=3, width=2).eval(), torch.randn(2, 700)
+    expected = network(frames).to(dtype)
+    torch.testing.assert_close(network.to(dtype)(frames.to(dtype)), expected, rtol=0, atol=4 * torch.finfo(dtype).eps)
+    with pytest.raises(TypeError, match=f"ssa_bandnet: .*float32.*{dtype}"):
+        models.create("ssa_bandnet", num_classes=3, width=2).to(dtype)(frames.to(dtype))

@@ -12,6 +12,7 @@ from seaops.models.discriminant import Discriminant
 from seaops.models.readout import classify, mean_and_peak, standardise
 from seaops.models.real_block import Pair, RealBlock
 from seaops.nn.ssa import SSA
+from seaops.ops.checks import check_input
 from seaops.ops.spectrogram import spectrogram
 from seaops.ops.ssa_loudness import ssa_loudness
 from seaops.reference.ssa_loudness import BLOCK, block_norms
@@ -166,6 +167,7 @@ class SSABandNet(nn.Module):
         if frames.dim() != 2 or frames.shape[1] < BLOCK:
             shape = tuple(frames.shape)
             raise ValueError(f"ssa_bandnet: expected frames of shape (N, T) with T >= {BLOCK}, got {shape}")
+        check_input("ssa_bandnet", frames, (torch.float32, torch.float64), (2,))
         power = _band_power(frames)
         return self.norm(torch.cat([self.envelopes(frames), self.bands(power), self.lines(frames)], 1)), power
 
