@@ -54,6 +54,7 @@ class Clip:
     split: str | None = None
     start: float | None = None
     end: float | None = None
+    group_is_path: bool = False  # the file's own, for want of a group that the user or the data set gave
 
     def __str__(self) -> str:
         if self.start is None and self.end is None:

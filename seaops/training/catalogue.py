@@ -118,7 +118,8 @@ def _read_folder(root: Path, frontend: Frontend, label_column: str | None) -> li
             log.warning("%s: skipped, as it is in no class folder", path)
         else:
             in_passage = len(parts) == 3 and _DEEPSHIP_PASSAGE.fullmatch(parts[1])
-            clips.append(Clip(Track(path), name(parts[0]), "/".join(parts[:2] if in_passage else parts)))
+            group = "/".join(parts[:2] if in_passage else parts)
+            clips.append(Clip(Track(path), name(parts[0]), group, group_is_path=not in_passage))
     if not clips:
         raise InputError(f"{root}: has no {MANIFEST}, and no class folders with {', '.join(frontend.suffixes)} files")
     if all(clip.label.lower() in SPLITS for clip in clips):

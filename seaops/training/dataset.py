@@ -13,6 +13,7 @@ from seaops.errors import InputError
 from seaops.frontend import Framed, Frontend, check_frame_count
 from seaops.tracks import Clip, Track, same_rate, shared_rate
 from seaops.training.cache import Entry, prepare, unmap
+from seaops.training.pieces import group_pieces
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +90,8 @@ class Dataset:
 
 
 def load_for_scoring(clips: Sequence[Clip], frontend: Frontend, classes: Sequence[str]) -> Dataset:
-    return Dataset(_cut(clips, prepare((clip.track for clip in clips), frontend), frontend), frontend, classes)
+    entries = prepare((clip.track for clip in clips), frontend)
+    return Dataset(_cut(group_pieces(clips, entries), entries, frontend), frontend, classes)
 
 
 def load_for_training(clips: Sequence[Clip], frontend: Frontend) -> Dataset:
@@ -108,6 +110,7 @@ def load_for_training(clips: Sequence[Clip], frontend: Frontend) -> Dataset:
         frontend = replace(frontend, rate=rate, needs_input_rate=bool(resampled))
         entries |= prepare(resampled, frontend)
 
+    clips = group_pieces(clips, entries)
     recordings = _cut(clips, entries, frontend)
     frontend, fitted = frontend.sized(), _fit_frames(recordings, frontend).sized()
     if fitted != frontend:

@@ -66,5 +66,5 @@ def read_manifest(table: Table, label_column: str | None) -> list[Clip]:
         track = Track(file, **{each.name: row[each.name] for each in fields(Track) if each.name in row})
         group = row.get("group") or Path(os.path.relpath(file, path.parent)).as_posix()
         label = row.get(label_column or "label", "")
-        clips.append(Clip(track, label, group, row.get("split"), row.get("start"), row.get("end")))
+        clips.append(Clip(track, label, group, row.get("split"), row.get("start"), row.get("end"), "group" not in row))
     return clips

@@ -21,7 +21,7 @@ VALIDATION_SHARE = 1 / 6
 GROUPS_FOR_VALIDATION = 10  # of each class; with fewer, choosing an epoch would mostly follow noise
 ATTEMPTS = 100
 NONE = np.empty(0, np.int64)
-_ADVICE = "add recordings from other groups, or use --split frame, whose scores leak"
+_ADVICE = "add recordings from other groups, set the groups in a manifest, or use --split frame, whose scores leak"
 
 
 @dataclass(frozen=True)
