@@ -29,21 +29,23 @@ X86_SETS = {
     "avx2": ["-mavx2", "-mfma"],
     "avx512": ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"],
 }
+PRECOMPILED = "cpu/precompiled.h"
 DEFAULT_ARCHITECTURES = "7.5 8.0 9.0+PTX"  # sm_86 and sm_89 run the code of sm_80
 
 
 @dataclass
 class Object:
-    name: str
+    name: str  # of the file that is made, within the build's folder
     source: Path
     command: list[str]
+    header: "Object | None" = None  # precompiled
 
 
 def binding(module: str, backend: str, flags: tuple[str, ...] = ()) -> Object:
     includes = [f"-isystem{pybind11.get_include()}", f"-isystem{sysconfig.get_path('include')}"]
     defines = [f"-DSEAOPS_MODULE={module}", f'-DSEAOPS_BACKEND="{backend}/backend.h"']
     command = [*CXX, *COMMON_FLAGS, "-O1", *HOST_FLAGS, *includes, *defines, *flags]
-    return Object("module", SOURCES / "python/module.cpp", command)
+    return Object("module.o", SOURCES / "python/module.cpp", command)
 
 
 def build(objects: list[Object], linker: list[str], folder: Path, target: Path) -> None:
@@ -53,25 +55,26 @@ def build(objects: list[Object], linker: list[str], folder: Path, target: Path) 
         writer = ninja.Writer(file)
         writer.rule("compile", "$tool -MD -MF $out.d -c $in -o $out", "$out", "$out.d", deps="gcc")
         writer.rule("link", "$tool $in -o $out", "$out")
-        for item in objects:
-            tool = ninja.escape(shlex.join(item.command))
-            writer.build(f"{item.name}.o", "compile", str(item.source), variables={"tool": tool})
+        headers = {item.header.name: item.header for item in objects if item.header}
+        for item in [*headers.values(), *objects]:
+            tool, header = ninja.escape(shlex.join(item.command)), item.header and item.header.name
+            writer.build(item.name, "compile", str(item.source), implicit=header, variables={"tool": tool})
         tool = ninja.escape(shlex.join([*linker, "-shared"]))
-        inputs = [f"{item.name}.o" for item in objects]
-        writer.build(str(target.resolve()), "link", inputs, variables={"tool": tool})
+        writer.build(str(target.resolve()), "link", [item.name for item in objects], variables={"tool": tool})
     jobs = os.environ.get("MAX_JOBS") or str(os.cpu_count())
     subprocess.run([sys.executable, "-m", "ninja", "-C", str(folder), "-j", jobs], check=True)
 
 
 def build_cpu(folder: Path, target: Path, extra_flags: tuple[str, ...] = ()) -> None:
     sets = X86_SETS if platform.machine() == "x86_64" else {"baseline": []}
-    command = [*CXX, *COMMON_FLAGS, *HOST_FLAGS, "-fopenmp", "-ffp-contract=fast", "-fno-math-errno"]
-    objects = [
-        Object(f"{source.stem}.{name}", source, [*command, f"-DSEAOPS_ISA={name}", *flags, *extra_flags])
-        for name, flags in sets.items()
-        for source in sorted(SOURCES.glob("cpu/*.cpp"))
-    ]
-    build([binding("_cpu", "cpu"), *objects], [*CXX, "-fopenmp", *extra_flags], folder, target)
+    common = [*CXX, *COMMON_FLAGS, *HOST_FLAGS, "-fopenmp", "-ffp-contract=fast", "-fno-math-errno"]
+    objects, sources = [binding("_cpu", "cpu")], sorted(SOURCES.glob("cpu/*.cpp"))
+    for name, flags in sets.items():
+        command = [*common, f"-DSEAOPS_ISA={name}", *flags, *extra_flags]
+        header = Object(f"{name}/{PRECOMPILED}.gch", SOURCES / PRECOMPILED, [*command, "-xc++-header"])
+        command += ["-iquote", name, "-include", PRECOMPILED]  # a compiler that cannot use the .gch reads the text
+        objects += [Object(f"{source.stem}.{name}.o", source, command, header) for source in sources]
+    build(objects, [*CXX, "-fopenmp", *extra_flags], folder, target)
 
 
 def find_nvcc() -> str | None:
@@ -106,7 +109,7 @@ def build_cuda(folder: Path, target: Path) -> None:
         raise FileNotFoundError("nvcc is not in $CUDA_HOME/bin, on the PATH or in /usr/local/cuda/bin")
     compiler = [nvcc, *architecture_flags(), f"-Xcompiler={','.join(HOST_FLAGS)}"]
     command = [*compiler, *COMMON_FLAGS, "--expt-relaxed-constexpr"]
-    objects = [Object(source.stem, source, command) for source in sorted(SOURCES.glob("cuda/*.cu"))]
+    objects = [Object(f"{source.stem}.o", source, command) for source in sorted(SOURCES.glob("cuda/*.cu"))]
     # nvcc links its runtime statically, so the module imports on a machine without a driver.
     build([binding("_cuda", "cuda"), *objects], compiler, folder, target)
 

@@ -36,7 +36,7 @@ done
 # Compiles the binding, and links. The kernels take minutes, so their objects come from the checkout's build, if any.
 THRIFTY_COMPILER = """#!/bin/sh
 for target; do :; done
-case $target in *.*.o) [ -f {built}/"$target" ] && exec cp {built}/"$target" . ;; esac
+case $target in *.*.o | *.gch) [ -f {built}/"$target" ] && exec cp {built}/"$target" "$target" ;; esac
 exec {compiler} "$@" -O0
 """
 FAILING_COMPILER = "#!/bin/sh\nexit 1\n"

@@ -14,7 +14,6 @@ import build_kernels
 MOST_STACK_BYTES = 64
 LISTED = " ".join(build_kernels.architecture_flags())
 ARCHITECTURES = re.findall(r"\bsm_\w+", LISTED)
-WITH_TENSOR_CORES = [name for name in ARCHITECTURES if int(re.sub(r"\D", "", name)) >= 80]
 
 # Keeps more values alive than the 64 registers that its launch bounds leave to a thread.
 SPILLING_KERNEL = """
@@ -35,6 +34,12 @@ def module():
     spec = importlib.util.find_spec("seaops._cuda")
     assert spec, "seaops._cuda is not built; `python build_kernels.py cuda` builds it or shows why it cannot"
     return spec.origin
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def architecture(request):
+    """The scope keeps its tests together, so that parallel workers do not each disassemble it."""
+    return request.param
 
 
 def folder_of(tool):
@@ -92,20 +97,17 @@ def test_the_default_architectures_span_turing_to_hopper_and_beyond(monkeypatch)
     assert codes == ["sm_75", "sm_80", "sm_90a", "compute_90"]
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_no_kernel_spills_registers(module, architecture):
     kernels = spilling(module, architecture)
     assert not kernels, "\n".join(kernels)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_stack_frames_are_small(module, architecture):
     frames = stack_bytes(module, architecture)
     assert {name: size for name, size in frames.items() if size > MOST_STACK_BYTES} == {}
 
 
 @pytest.mark.usefixtures("module")
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_a_planted_spill_is_seen(architecture, tmp_path):
     source, binary = tmp_path / "spilling.cu", tmp_path / "spilling.cubin"
     source.write_text(SPILLING_KERNEL)
@@ -114,8 +116,9 @@ def test_a_planted_spill_is_seen(architecture, tmp_path):
     assert stack_bytes(binary, architecture)["spilling"] > 0
 
 
-@pytest.mark.parametrize("architecture", WITH_TENSOR_CORES)
 def test_convolutions_use_tensor_cores_and_asynchronous_copies(module, architecture):
+    if int(re.sub(r"\D", "", architecture)) < 80:
+        pytest.skip("such cards leave convolutions to PyTorch")
     products = set()
     for name, code in kernels_named("gemm_kernel", module, architecture).items():
         if architecture != "sm_90a" and len(code) < 32:  # a trap, in place of a tile that multiplies by wgmma
@@ -131,15 +134,15 @@ def test_convolutions_use_tensor_cores_and_asynchronous_copies(module, architect
     assert products == {"HMMA.1688.F32.TF32", "HMMA.16816.F32", "HMMA.16816.F32.BF16", *wide}
 
 
-@pytest.mark.skipif("sm_90a" not in ARCHITECTURES, reason="only sm_90a moves registers between warps")
-def test_kernels_that_lend_registers_start_with_as_many_as_they_assume(module):
+def test_kernels_that_lend_registers_start_with_as_many_as_they_assume(module, architecture):
     """With fewer, the warps that borrow would wait for ever."""
-    usage = by_kernel(r"^ Function (\S+):$", cuobjdump("-res-usage", "-arch", "sm_90a", module))
-    lending = [name for name, code in instructions(module, "sm_90a").items() if count("USETMAXREG", code)]
+    if architecture != "sm_90a":
+        pytest.skip("only sm_90a moves registers between warps")
+    usage = by_kernel(r"^ Function (\S+):$", cuobjdump("-res-usage", "-arch", architecture, module))
+    lending = [name for name, code in instructions(module, architecture).items() if count("USETMAXREG", code)]
     assert {re.search(r"REG:(\d+)", usage[name])[1] for name in lending} == {"168"}
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_norms_move_16_bytes_at_a_time(module, architecture):
     kernels = kernels_named("norm_", module, architecture)
 
@@ -155,7 +158,6 @@ def test_norms_move_16_bytes_at_a_time(module, architecture):
         assert all(wide > 2 * constants for wide, constants in zip(pairs, singles, strict=True)), (kernel, access)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_elementwise_norm_kernels_have_no_double_arithmetic(module, architecture):
     for kernel in ("norm_apply_kernel", "norm_backward_apply_kernel"):
         for name, code in kernels_named(kernel, module, architecture).items():

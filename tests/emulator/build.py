@@ -44,8 +44,8 @@ def build(name: str, sources: list[Path], extra: list[Object], sanitized: bool) 
         return [*command, "-fsanitize=address", "-g1", *([] if source.stem == "async_copies" else unchecked)]
 
     variant = "sanitized" if sanitized else "plain"
-    objects = [Object(f"{variant}/{source.name}", source, kernel) for source in sources]
-    objects += [Object(f"{variant}/{source.name}", source, runtime(source)) for source in _RUNTIME]
+    objects = [Object(f"{variant}/{source.name}.o", source, kernel) for source in sources]
+    objects += [Object(f"{variant}/{source.name}.o", source, runtime(source)) for source in _RUNTIME]
     target = FOLDER / variant / f"{name}.so"
     FOLDER.mkdir(parents=True, exist_ok=True)
     with FileLock(FOLDER / "lock"):
