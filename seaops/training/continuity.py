@@ -1,56 +1,66 @@
 """Telling from their samples whether files follow one another in time.
 
-Each sign compares one file's end with the next one's start. The same two files in the opposite order are the control:
-separate recordings fit either way round equally well, whatever their spectra, levels or fades.
+Each sign compares one file's end with the next one's start. There are two controls. Separate recordings fit as well in
+the opposite order, whatever their spectra, levels or fades. A sweep of made-up tones may not, but each of those fits
+its own start as well as the next one's.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, linalg, stats
 
 from seaops.training.cache import Entry
 
-CHANCE = 1e-4  # of each sign, that it takes separate recordings for pieces
-FEWEST_PAIRS = 14  # fewer cannot reach that
+CHANCE = 1e-4  # that one test takes separate recordings for pieces; it takes 14 pairs to reach
+CONFIRMING_CHANCE = 0.05  # for each class, once the data are known to hold pieces
 END_SAMPLES = 1 << 17  # that are read of each end
 JOIN_SAMPLES = 64  # on each side of a join
 MODEL_SAMPLES = 1024  # on each side, which show what is predictable
-SPECTRUM_SAMPLES = 128
-FEWEST_SAMPLES = 4 * SPECTRUM_SAMPLES
+FEWEST_SAMPLES = 4 * JOIN_SAMPLES
+LEAST_PEAK = 8  # of a repeat, in standard deviations
 FLOOR = 0.03  # of the power, added as white noise: a resampler's transients would swamp the faint bands
 
 Sign = Callable[[np.ndarray, np.ndarray], float]  # of an end and a start: the smaller, the better they fit
 
 
-def follow_on(pairs: Sequence[tuple[Entry, Entry]]) -> bool:
-    """Whether the second track of each pair tends to go on where the first stops."""
-    pairs = [pair for pair in pairs if min(entry.timeline.length for entry in pair) >= FEWEST_SAMPLES]
-    if len(pairs) < FEWEST_PAIRS:
-        return False
+def following_on(classes: Mapping[str, Sequence[tuple[Entry, Entry]]]) -> set[str]:
+    """The classes in which the second track of a pair tends to go on where the first stops."""
+    found = set()
     # A repeat is slow to look for, but plain in every pair that has one.
-    for sign, most_pairs in (_click, 256), (_spectral_change, 256), (_no_repeat, 32):
-        chosen = pairs[:: math.ceil(len(pairs) / most_pairs)]
-        leads = np.array([_lead(sign, first.samples, second.samples) for first, second in chosen])
-        leads = leads[np.isfinite(leads) & (leads != 0)]
-        if len(leads) >= FEWEST_PAIRS and stats.wilcoxon(leads, alternative="greater").pvalue < CHANCE:
-            return True
-    return False
+    for sign, in_all in (_click, 256), (_no_repeat, 32):
+        leads = {label: _leads(sign, pairs, max(in_all // len(classes), 16)) for label, pairs in classes.items()}
+        over_reversed = [own[:, 0] for own in leads.values()]
+        pooled = _chance(np.concatenate([[], *over_reversed]))
+        if pooled < CHANCE or any(_chance(own) < CHANCE / len(classes) for own in over_reversed):
+            found |= {label for label, own in leads.items() if _chance(own[:, 1]) < CONFIRMING_CHANCE}
+    return found
 
 
-def _lead(sign: Sign, first: np.ndarray, second: np.ndarray) -> float:
-    """How much better the two fit in this order than in the other. Silence gives NaN."""
-    count = min(len(first), len(second), END_SAMPLES)
+def _leads(sign: Sign, pairs: Sequence[tuple[Entry, Entry]], most: int) -> np.ndarray:
+    """(pairs, 2) how much better a pair fits than reversed, and than its first with itself. Silence gives NaN."""
+    pairs = [pair for pair in pairs if min(entry.timeline.length for entry in pair) >= FEWEST_SAMPLES]
+    misfits = []
     with np.errstate(all="ignore"):
-        return np.log(sign(second[-count:], first[:count]) / sign(first[-count:], second[:count]))
+        for a, b in pairs[:: math.ceil(len(pairs) / most) or 1]:
+            count = min(a.timeline.length, b.timeline.length, END_SAMPLES)
+            misfits.append([sign(x.samples[-count:], y.samples[:count]) for x, y in ((a, b), (b, a), (a, a))])
+        logs = np.log(misfits).reshape(-1, 3)
+        return logs[:, 1:] - logs[:, :1]
+
+
+def _chance(leads: np.ndarray) -> float:
+    """Of leads as large as these, if each could as well have had the other sign."""
+    leads = leads[np.isfinite(leads) & (leads != 0)]
+    return stats.wilcoxon(leads, alternative="greater").pvalue if len(leads) else 1
 
 
 def _click(end: np.ndarray, start: np.ndarray) -> float:
     """For pieces that abut: the unpredictable energy around the join, over that of its two sides taken apart."""
     sides = np.stack([end[-MODEL_SAMPLES:], start[:MODEL_SAMPLES]]).astype(np.result_type(end, float))
-    lags = fft.ifft(_power(sides, 2 * MODEL_SAMPLES).sum(0))[: 2 * JOIN_SAMPLES]
+    tapered = (sides - sides.mean(1, keepdims=True)) * np.hanning(sides.shape[1])
+    lags = fft.ifft(np.sum(np.abs(fft.fft(tapered, 2 * MODEL_SAMPLES)) ** 2, 0))[: 2 * JOIN_SAMPLES]
     if not lags[0]:
         return np.nan
     lags[0] *= 1 + FLOOR
@@ -64,17 +74,5 @@ def _no_repeat(end: np.ndarray, start: np.ndarray) -> float:
     size = fft.next_fast_len(2 * len(end))
     cross = fft.fft(end, size) * fft.fft(start, size).conj()
     cross /= np.abs(cross) + np.finfo(np.float32).tiny
-    return 1 / np.abs(fft.ifft(cross)[1 : len(end)]).max()
-
-
-def _spectral_change(end: np.ndarray, start: np.ndarray) -> float:
-    """For pieces with gaps between them: how the spectra of the two nearest quarters differ, level apart."""
-    quarter = len(end) // 4
-    windows = sliding_window_view(np.stack([end[-quarter:], start[:quarter]]), SPECTRUM_SAMPLES, 1)
-    spectra = np.log(_power(windows[:, :: SPECTRUM_SAMPLES // 2], SPECTRUM_SAMPLES).mean(1))
-    return np.var(spectra[0] - spectra[1])
-
-
-def _power(windows: np.ndarray, bins: int) -> np.ndarray:
-    tapered = (windows - windows.mean(-1, keepdims=True)) * np.hanning(windows.shape[-1])
-    return np.abs(fft.fft(tapered, bins)) ** 2
+    delays = slice(JOIN_SAMPLES, len(end) - JOIN_SAMPLES)  # at the others, the files' edges match
+    return 1 / max(np.abs(fft.ifft(cross, norm="ortho")[delays]).max(), LEAST_PEAK)

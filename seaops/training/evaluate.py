@@ -14,7 +14,7 @@ from seaops.training.catalogue import find_clips
 from seaops.training.classifier import load, model_file
 from seaops.training.dataset import load_for_scoring
 from seaops.training.files import PathLike
-from seaops.training.ledger import LEDGER_FILE, learned_rows, overlap
+from seaops.training.ledger import LEDGER_FILE, familiar_rows, learned_rows, overlap
 from seaops.training.metrics import count, measure
 from seaops.training.results import RESULT_FILES, write_results
 
@@ -65,10 +65,10 @@ def evaluate(
 
     ledger = model_file(run).with_name(LEDGER_FILE)
     if ledger.is_file():
-        learned, overlapping = overlap(learned_rows(ledger), dataset)
+        learned, familiar = overlap(learned_rows(ledger), dataset)[0], overlap(familiar_rows(ledger), dataset)[1]
     else:
         log.warning("%s is missing, so frames that the model was trained on cannot be left out", ledger)
-        learned = overlapping = np.zeros(len(dataset), bool)
+        learned = familiar = np.zeros(len(dataset), bool)
     indices = np.flatnonzero(~learned | all_frames)
     if not len(indices):
         raise InputError(f"{data}: the model was trained on all of it; use --all-frames to score it anyway")
@@ -76,11 +76,11 @@ def evaluate(
         log.info("Left out %d frames that the model learned from; --all-frames keeps them", learned.sum())
 
     scores = classifier.logits(dataset.frames, indices).softmax(1).numpy()
-    leaking = int(overlapping[indices].sum())
+    leaking = int(familiar[indices].sum())
     metrics = {
         "split": "all" if all_frames or (len(indices) == len(dataset) and not clips[0].split) else "test",
         **measure(dataset, indices, scores),
-        "leak": f"{leaking} of the frames share samples with training frames" if leaking else None,
+        "leak": f"{leaking} of the frames share samples or a group with training frames" if leaking else None,
         "model": classifier.model,
         "data": str(data),
         "parts": {"test": count(dataset, indices)},

@@ -62,12 +62,22 @@ def write_ledger(path: Path, dataset: Dataset, final: Partition, folds: list[Par
 
 def learned_rows(path: Path) -> list[Row]:
     """The stretches that a run trained or validated on, or that its source did."""
+    return [row for row in _rows(path) if row["split"] != "test"]
+
+
+def familiar_rows(path: Path) -> list[Row]:
+    """The learned stretches, and the test stretches of groups that the run also learned from."""
+    rows = _rows(path)
+    groups = {row["group"] for row in rows if row["split"] in ("train", "val")}
+    return [row for row in rows if row["split"] != "test" or row["group"] in groups]
+
+
+def _rows(path: Path) -> list[Row]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             return [
                 {name: int(row[name]) if name.endswith("_sample") else row[name] for name in _HEADER}
                 for row in csv.DictReader(file)
-                if row["split"] != "test"
             ]
     except (KeyError, TypeError, ValueError, csv.Error) as error:
         raise InputError(f"{path}: is not as seaops wrote it") from error

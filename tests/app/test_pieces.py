@@ -20,12 +20,6 @@ def rumble(rng, samples):
     return lfilter([0.01], [1, -1.6, 0.65], rng.standard_normal(samples))
 
 
-def drifting(rng, samples):
-    """Noise whose colour wanders, over about one clip."""
-    share = np.interp(np.arange(samples) / CLIP, np.arange(samples // CLIP + 2), rng.random(samples // CLIP + 2)) ** 3
-    return share * rumble(rng, samples) + (1 - share) * 0.02 * rng.standard_normal(samples)
-
-
 def save(folder, signals):
     for name, samples in signals.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -33,48 +27,65 @@ def save(folder, signals):
     return folder
 
 
-def groups(data, frontend=SonarFrontend(length=512)):  # noqa: B008
+def groups(data, frontend=SonarFrontend(length=512, rate=RATE)):  # noqa: B008
     dataset = load_for_training(find_clips(data, frontend), frontend)
     return sorted({each.clip.group for each in dataset.recordings})
 
 
-def cut_up(folder, source=rumble, hop=CLIP, pieces=30):
+def cut_up(folder, hop=CLIP, pieces=30):
     rng = np.random.default_rng(0)
     for label in CLASSES:
-        whole = source(rng, pieces * hop + CLIP)
+        whole = rumble(rng, pieces * hop + CLIP)
         save(folder, {f"{label}/clip{i}.wav": whole[i * hop :][:CLIP] for i in range(pieces)})
     return folder
 
 
+def named(folder, names):
+    rng = np.random.default_rng(0)
+    return save(folder, {f"{label}/{name}.wav": rumble(rng, CLIP) for label in CLASSES for name in names})
+
+
 @pytest.mark.parametrize(
-    ("names", "expected"),
+    ("endings", "pattern"),
     [
-        (["dawn_1", "dawn_2", "dusk_1", "dusk_2", "noon"], ["dawn_*", "dusk_*", "noon.wav"]),
-        (["7_1", "7_2", "7_10", "8_01", "8_05", "9_1"], ["7_*", "8_*", "9_1.wav"]),
-        (["a 0.0-5.0", "a 5.0-10.0", "b 0.0-5.0", "b 5.0-10.0"], ["a *.*-*.*", "b *.*-*.*"]),
-        (["a_1_16k", "a_2_16k", "b_1_16k", "b_2_16k"], ["a_*_*k", "b_*_*k"]),
-        (["dawn/1", "dawn/2", "dusk/1", "dusk/2"], ["dawn/*", "dusk/*"]),
-        (["1", "2", "3"], ["1.wav", "2.wav", "3.wav"]),
-        (["a_1", "a_2", "b_3", "b_4"], ["a_1.wav", "a_2.wav", "b_3.wav", "b_4.wav"]),
+        (["_1", "_2", "_10"], "_*"),
+        (["", "-01", "-02"], "-*"),
+        (["_0.0", "_0.5", "_1.0"], "_*"),
+        ([" 0.0-5.0", " 5.0-10.0"], " *-*"),
+        (["/1", "/2"], "/*"),
     ],
 )
-def test_numbering_that_starts_anew_marks_pieces(tmp_path, names, expected):
-    rng = np.random.default_rng(0)
-    save(tmp_path, {f"{label}/{name}.wav": rumble(rng, CLIP) for label in CLASSES for name in names})
+def test_counts_that_start_anew_mark_pieces(tmp_path, endings, pattern):
+    stems = "dawn", "dusk", "noon"
+    named(tmp_path, ["alone", *(stem + ending for stem in stems for ending in endings)])
+    expected = ["alone.wav", *(stem + pattern for stem in stems)]
     assert groups(tmp_path) == [f"{label}/{group}" for label in CLASSES for group in expected]
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"{i}_{side}" for i in range(4) for side in "LRC"],
+        [*(f"rec{i}" for i in range(9)), "rec1 (1)", "rec1 (2)", "extra1", "extra2"],
+        [f"{site}_2023050{day}" for site in ("north", "south", "west") for day in range(1, 4)],
+        [f"{year}/rec{i}" for year in (2021, 2022) for i in range(4)],
+        [f"{split}/{i}" for split in ("train", "val", "test") for i in range(4)],
+    ],
+)
+def test_other_numbers_do_not(tmp_path, names):
+    assert groups(named(tmp_path, names)) == sorted(f"{label}/{name}.wav" for label in CLASSES for name in names)
+
+
 def test_a_lossy_copy_stays_with_its_source(tmp_path):
-    rng = np.random.default_rng(0)
-    save(tmp_path, {f"{label}/{name}.wav": rumble(rng, CLIP) for label in CLASSES for name in "ab"})
+    named(tmp_path, "ab")
     save(tmp_path, {"tug/a.flac": wavfile.read(tmp_path / "tug/a.wav")[1].round(2)})
     assert groups(tmp_path) == ["ferry/a.wav", "ferry/b.wav", "tug/a.*", "tug/b.wav"]
 
 
 @pytest.mark.parametrize("rate", [None, 3000])
-@pytest.mark.parametrize(("source", "hop"), [(rumble, CLIP), (rumble, CLIP // 2), (drifting, CLIP * 9 // 8)])
-def test_the_samples_show_pieces_that_abut_overlap_or_leave_gaps(tmp_path, source, hop, rate):
-    assert groups(cut_up(tmp_path, source, hop), SonarFrontend(length=512, rate=rate)) == ["ferry/clip*", "tug/clip*"]
+@pytest.mark.parametrize("hop", [CLIP, CLIP // 2, CLIP // 10])
+def test_the_samples_show_pieces_that_abut_or_overlap(tmp_path, hop, rate):
+    assert groups(cut_up(tmp_path, hop), SonarFrontend(length=512, rate=rate)) == ["ferry/clip*", "tug/clip*"]
 
 
 def test_pieces_of_echoes(tmp_path):
@@ -105,10 +116,40 @@ def test_numbered_recordings_stay_apart(tmp_path, kind):
     assert groups(save(tmp_path, signals)) == sorted(name for name, samples in signals.items() if len(samples) >= CLIP)
 
 
-def test_no_recording_is_on_both_sides_of_a_run(tmp_path):
+@pytest.mark.parametrize("noise", [0, 0.02])
+@pytest.mark.parametrize(("hertz", "radians"), [(10, 0), (1, 0), (0, 0.1), (0.37, 0), (3.3, 0.5)])
+def test_a_sweep_of_tones_is_no_recording(tmp_path, hertz, radians, noise):
+    rng, time = np.random.default_rng(0), np.arange(RATE) / RATE
+    signals = {
+        f"{label}/{i}.wav": np.sin(2 * np.pi * (first + hertz * i) * time + radians * i) + rng.normal(0, noise, RATE)
+        for label, first in zip(CLASSES, (200, 900), strict=True)
+        for i in range(20)
+    }
+    assert groups(save(tmp_path, signals)) == sorted(signals)
+
+
+def test_a_class_of_whole_recordings_stays_apart_beside_cut_ones(tmp_path):
     rng = np.random.default_rng(0)
-    names = [f"{label}/{day}_{i}.wav" for label in CLASSES for day in ("mon", "tue", "wed") for i in range(4)]
-    data = save(tmp_path / "data", {name: rumble(rng, CLIP) for name in names})
+    calm = {f"calm/{i}.wav": rumble(rng, CLIP) for i in range(30)}
+    assert groups(save(cut_up(tmp_path), calm)) == [*sorted(calm), "ferry/clip*", "tug/clip*"]
+
+
+def test_pieces_in_train_and_test_folders_are_marked_as_a_leak(tmp_path):
+    rng = np.random.default_rng(0)
+    splits = ["train"] * 3 + ["test"]
+    names = [(split, label, f"{day}_{i}.wav") for label in CLASSES for day in "abc" for i, split in enumerate(splits)]
+    save(tmp_path, {"/".join(name): rumble(rng, CLIP) for name in names})
+    lines = [f"{split}/{label}/{file},{label},{split}" for split, label, file in names]
+    (tmp_path / "manifest.csv").write_text("\n".join(["path,label,split", *lines]))
+    metrics = seaops.train("sonar", tmp_path, tmp_path / "run", **TINY["sonar"])
+    assert metrics["leak"] == "6 test groups were also trained on, such as ferry/a_*"
+    assert seaops.evaluate(tmp_path / "run", tmp_path)["leak"].startswith(
+        f"{metrics['parts']['test']['frames']} of the"
+    )
+
+
+def test_no_recording_is_on_both_sides_of_a_run(tmp_path):
+    data = named(tmp_path / "data", [f"{day}_{i}" for day in ("mon", "tue", "wed") for i in range(4)])
     metrics = seaops.train("sonar", data, tmp_path / "run", **TINY["sonar"])
     parts = {(row["path"].rpartition("_")[0], row["split"]) for row in rows((tmp_path / "run/split.csv").read_text())}
     assert len(parts) == 6
