@@ -15,9 +15,8 @@ from seaops.training.manifest import SPLITS
 
 log = logging.getLogger(__name__)
 
-Series = dict[
-    str, list[tuple[tuple[float, ...], str]]
-]  # for a pattern such as tug/dawn_*, its files' numbers and stems
+Numbers = tuple[float, ...]
+Series = dict[str, list[tuple[Numbers, str]]]  # for a pattern such as tug/dawn_*, its files' numbers and stems
 
 
 def group_pieces(clips: Sequence[Clip], entries: Mapping[Track, Entry]) -> list[Clip]:
@@ -44,8 +43,6 @@ def group_pieces(clips: Sequence[Clip], entries: Mapping[Track, Entry]) -> list[
             "a manifest's group column can say otherwise",
             *(pattern, "samples" if label in cut else "names"),
         )
-    elif tracks:
-        log.info("Each file counts as a recording. If some were cut from one, give them one group in a manifest")
     copies = Counter(stem for stem, _ in {(_stem(clip), clip.group) for clip in filter(_is_open, clips)})
 
     def group(clip: Clip) -> str:
@@ -75,12 +72,12 @@ def _series(stems: Iterable[str]) -> Series:
     return {pattern: sorted(series[pattern]) for pattern in sorted(series) if len(series[pattern]) > 1}
 
 
-def _readings(stem: str) -> dict[str, tuple[float, ...]]:
+def _readings(stem: str) -> dict[str, Numbers]:
     """a/b3_07 may be the first of a/b3_07_*, number 7 of a/b3_*, or 3 and 7 of a/b*_*."""
     *folders, name = stem.split("/")
     folders = [folder for folder in folders if folder.lower() not in SPLITS]  # pieces may lie in both train and test
     parts = re.split(r"(\d+(?:\.\d+)?)", name)  # the odd ones are numbers
-    readings: dict[str, tuple[float, ...]] = {f"{name}{separator}*": (0,) for separator in "_- "}
+    readings: dict[str, Numbers] = {f"{name}{separator}*": (0,) for separator in "_- "}
     for first in range(len(parts) - 2, 0, -2):
         readings["".join(parts[: first - 1]) + "*".join(parts[first - 1 :: 2])] = tuple(map(float, parts[first::2]))
     return {"/".join([*folders, pattern]): numbers for pattern, numbers in readings.items()}

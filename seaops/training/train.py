@@ -122,6 +122,8 @@ def train(
 
         tested = np.sort(np.concatenate([parts.test for parts in partitions]))
         leak = FRAME_LEAK if split == "frame" else _shared_groups(dataset, final)
+        if split == "group" and len({each.clip.group for each in dataset.recordings}) == len(dataset.recordings):
+            log.info("Each file counts as a recording. Clips cut from one leak, unless a manifest gives them one group")
         metrics = {
             "split": split,
             **measure(dataset, tested, scores[tested]),
