@@ -54,7 +54,7 @@ class Clip:
     split: str | None = None
     start: float | None = None
     end: float | None = None
-    group_is_path: bool = False  # the file's own, for want of a group that the user or the data set gave
+    group_is_path: bool = False  # it was read with its file's path as the group, since none was given
 
     def __str__(self) -> str:
         if self.start is None and self.end is None:

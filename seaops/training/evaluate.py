@@ -65,7 +65,8 @@ def evaluate(
 
     ledger = model_file(run).with_name(LEDGER_FILE)
     if ledger.is_file():
-        learned, familiar = overlap(learned_rows(ledger), dataset)[0], overlap(familiar_rows(ledger), dataset)[1]
+        learned = overlap(learned_rows(ledger), dataset, wholly=True)
+        familiar = overlap(familiar_rows(ledger), dataset)
     else:
         log.warning("%s is missing, so frames that the model was trained on cannot be left out", ledger)
         learned = familiar = np.zeros(len(dataset), bool)

@@ -83,15 +83,14 @@ def _rows(path: Path) -> list[Row]:
         raise InputError(f"{path}: is not as seaops wrote it") from error
 
 
-def overlap(rows: Iterable[Row], dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """Two masks of frames: those within the samples of these stretches, and those that overlap any."""
-    learned = defaultdict(list)
+def overlap(rows: Iterable[Row], dataset: Dataset, wholly: bool = False) -> np.ndarray:
+    """A mask of the frames that share samples with one of these stretches, or that lie `wholly` within one."""
+    stretches = defaultdict(list)
     for row in rows:
-        learned[row["fingerprint"]].append((row["first_sample"], row["end_sample"]))
-    within, overlapping = np.zeros((2, len(dataset)), bool)
+        stretches[row["fingerprint"]].append((row["first_sample"], row["end_sample"]))
+    mask = np.zeros(len(dataset), bool)
     for recording, own in dataset.by_recording(np.arange(len(dataset))):
         starts, ends = dataset.spans[own].T
-        for first, end in learned[recording.fingerprint]:
-            within[own] |= (first <= starts) & (ends <= end)
-            overlapping[own] |= (first < ends) & (starts < end)
-    return within, overlapping
+        for first, end in stretches[recording.fingerprint]:
+            mask[own] |= (first <= starts) & (ends <= end) if wholly else (first < ends) & (starts < end)
+    return mask

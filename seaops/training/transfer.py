@@ -47,5 +47,5 @@ class Source:
         classifier.freeze_body()
 
     def leak(self, dataset: Dataset, tested: np.ndarray) -> str | None:
-        count = overlap(self.learned, dataset)[1][tested].sum()
+        count = overlap(self.learned, dataset)[tested].sum()
         return f"{count} test frames share samples with frames that the source run learned from" if count else None

@@ -118,7 +118,7 @@ def test_a_planted_spill_is_seen(architecture, tmp_path):
 
 def test_convolutions_use_tensor_cores_and_asynchronous_copies(module, architecture):
     if int(re.sub(r"\D", "", architecture)) < 80:
-        pytest.skip("such cards leave convolutions to PyTorch")
+        pytest.skip("such cards leave convolutions to cuDNN")
     products = set()
     for name, code in kernels_named("gemm_kernel", module, architecture).items():
         if architecture != "sm_90a" and len(code) < 32:  # a trap, in place of a tile that multiplies by wgmma
