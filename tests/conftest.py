@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from seaops.ops import backend
+from tests.ops.helpers import threads
 
 CPU = torch.device("cpu")
 # Only on sm_90 do kernels overlap, and only there does TF32 use wgmma.
@@ -54,7 +55,14 @@ def _device_for(name, test):
         module.set_instruction_set(previous)
 
 
-def _kernels(request):
+@pytest.fixture
+def several_threads():
+    """CI gives each test process one thread, which is faster. Code that shares out its work must get more."""
+    with threads(max(2, torch.get_num_threads())):
+        yield
+
+
+def _kernels(request, several_threads):
     """The device on which ops reach this back end. TF32 is off unless the test turns it on."""
     convolutions = torch.backends.cudnn.conv  # monkeypatch cannot undo a change to this object
     with _device_for(request.param, request.node.nodeid) as device:

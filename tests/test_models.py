@@ -11,6 +11,8 @@ from seaops.models.kit import COMPLEX
 from seaops.models.lagnet import LAG, lag_products
 from seaops.models.resnet import Stage, pyramid_pool
 
+pytestmark = pytest.mark.usefixtures("several_threads")
+
 
 @pytest.fixture(autouse=True)
 def seed():

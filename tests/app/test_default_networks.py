@@ -12,6 +12,8 @@ from seaops.tracks import Clip, Track
 from seaops.training.loop import _batches
 from seaops.training.recipes import AUGMENTATIONS, configure
 
+pytestmark = pytest.mark.usefixtures("several_threads")
+
 
 @pytest.mark.parametrize("length", [131, 2048])
 @pytest.mark.parametrize("name", AUGMENTATIONS)

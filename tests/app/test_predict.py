@@ -19,6 +19,8 @@ from seaops.training.files import as_text
 from seaops.training.predictions import Predictions
 from tests.app.helpers import TINY, rows
 
+pytestmark = pytest.mark.usefixtures("several_threads")
+
 
 def frames(*scores):
     """Of 2 s, one a second; each score is that of class a."""

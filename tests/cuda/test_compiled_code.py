@@ -42,13 +42,22 @@ def architecture(request):
     return request.param
 
 
+@pytest.fixture(scope="module")
+def cubins(module, architecture, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(architecture)
+    cuobjdump("-xelf", f".{architecture}.", module, cwd=folder)
+    return list(folder.iterdir())
+
+
+@functools.cache
 def folder_of(tool):
     return next(file for file in importlib.metadata.files(f"nvidia-cuda-{tool}") if file.name == tool).locate().parent
 
 
-def cuobjdump(*arguments):
+def cuobjdump(*arguments, cwd=None):
     environment = os.environ | {"NVDISASM_PATH": str(folder_of("nvdisasm"))}
-    return subprocess.check_output([folder_of("cuobjdump") / "cuobjdump", *arguments], env=environment, text=True)
+    command = [folder_of("cuobjdump") / "cuobjdump", *arguments]
+    return subprocess.check_output(command, cwd=cwd, env=environment, text=True)
 
 
 def by_kernel(heading, text):
@@ -69,13 +78,14 @@ def spilling(binary, architecture):
 
 
 @functools.cache
-def instructions(binary, architecture):
-    listings = by_kernel(r"Function : (\S+)$", cuobjdump("-sass", "-arch", architecture, binary))
+def instructions(cubin):
+    listings = by_kernel(r"Function : (\S+)$", cuobjdump("-sass", cubin))
     return {name: re.findall(r"\*/\s+(?:@\S+ )?([A-Z][\w.]*)", text) for name, text in listings.items()}
 
 
-def kernels_named(part, binary, architecture):
-    found = {name: code for name, code in instructions(binary, architecture).items() if part in name}
+def kernels_named(part, cubins):
+    holding = [cubin for cubin in cubins if part.encode() in cubin.read_bytes()]  # each takes a second or more to list
+    found = {name: code for cubin in holding for name, code in instructions(cubin).items() if part in name}
     assert found, f"no kernel is named {part}"
     return found
 
@@ -116,11 +126,11 @@ def test_a_planted_spill_is_seen(architecture, tmp_path):
     assert stack_bytes(binary, architecture)["spilling"] > 0
 
 
-def test_convolutions_use_tensor_cores_and_asynchronous_copies(module, architecture):
+def test_convolutions_use_tensor_cores_and_asynchronous_copies(cubins, architecture):
     if int(re.sub(r"\D", "", architecture)) < 80:
         pytest.skip("such cards leave convolutions to cuDNN")
     products = set()
-    for name, code in kernels_named("gemm_kernel", module, architecture).items():
+    for name, code in kernels_named("gemm_kernel", cubins).items():
         if architecture != "sm_90a" and len(code) < 32:  # a trap, in place of a tile that multiplies by wgmma
             continue
         assert count("HG?MMA", code), name
@@ -134,17 +144,17 @@ def test_convolutions_use_tensor_cores_and_asynchronous_copies(module, architect
     assert products == {"HMMA.1688.F32.TF32", "HMMA.16816.F32", "HMMA.16816.F32.BF16", *wide}
 
 
-def test_kernels_that_lend_registers_start_with_as_many_as_they_assume(module, architecture):
+def test_kernels_that_lend_registers_start_with_as_many_as_they_assume(module, cubins, architecture):
     """With fewer, the warps that borrow would wait for ever."""
     if architecture != "sm_90a":
         pytest.skip("only sm_90a moves registers between warps")
     usage = by_kernel(r"^ Function (\S+):$", cuobjdump("-res-usage", "-arch", architecture, module))
-    lending = [name for name, code in instructions(module, architecture).items() if count("USETMAXREG", code)]
+    lending = [name for name, code in kernels_named("gemm_kernel", cubins).items() if count("USETMAXREG", code)]
     assert {re.search(r"REG:(\d+)", usage[name])[1] for name in lending} == {"168"}
 
 
-def test_norms_move_16_bytes_at_a_time(module, architecture):
-    kernels = kernels_named("norm_", module, architecture)
+def test_norms_move_16_bytes_at_a_time(cubins):
+    kernels = kernels_named("norm_", cubins)
 
     def wide_accesses(kernel, access, channels):
         variants = sorted(name for name in kernels if f"{kernel}_kernelILi{channels}E" in name)
@@ -158,7 +168,7 @@ def test_norms_move_16_bytes_at_a_time(module, architecture):
         assert all(wide > 2 * constants for wide, constants in zip(pairs, singles, strict=True)), (kernel, access)
 
 
-def test_elementwise_norm_kernels_have_no_double_arithmetic(module, architecture):
+def test_elementwise_norm_kernels_have_no_double_arithmetic(cubins):
     for kernel in ("norm_apply_kernel", "norm_backward_apply_kernel"):
-        for name, code in kernels_named(kernel, module, architecture).items():
+        for name, code in kernels_named(kernel, cubins).items():
             assert not count("D(ADD|MUL|FMA)", code), name

@@ -12,6 +12,8 @@ from seaops.models.chain import Chain
 from seaops.models.real_block import RealBlock
 from tests.ops.helpers import assert_close, noise, threads
 
+pytestmark = pytest.mark.usefixtures("several_threads")
+
 
 @pytest.fixture(autouse=True)
 def seed():
