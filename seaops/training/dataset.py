@@ -4,7 +4,7 @@ import hashlib
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -89,9 +89,12 @@ class Dataset:
         return digest.hexdigest()[:32]
 
 
-def load_for_scoring(clips: Sequence[Clip], frontend: Frontend, classes: Sequence[str]) -> Dataset:
+def load_for_scoring(
+    clips: Sequence[Clip], frontend: Frontend, classes: Sequence[str], groups: Mapping[str, str]
+) -> Dataset:
+    """`groups` are those that training gave to the recordings with these fingerprints."""
     entries = prepare((clip.track for clip in clips), frontend)
-    return Dataset(_cut(group_pieces(clips, entries), entries, frontend), frontend, classes)
+    return Dataset(_cut(group_pieces(clips, entries, groups), entries, frontend), frontend, classes)
 
 
 def load_for_training(clips: Sequence[Clip], frontend: Frontend) -> Dataset:
@@ -110,7 +113,7 @@ def load_for_training(clips: Sequence[Clip], frontend: Frontend) -> Dataset:
         frontend = replace(frontend, rate=rate, needs_input_rate=bool(resampled))
         entries |= prepare(resampled, frontend)
 
-    clips = group_pieces(clips, entries)
+    clips = group_pieces(clips, entries, {})
     recordings = _cut(clips, entries, frontend)
     frontend, fitted = frontend.sized(), _fit_frames(recordings, frontend).sized()
     if fitted != frontend:

@@ -14,7 +14,7 @@ from seaops.training.catalogue import find_clips
 from seaops.training.classifier import load, model_file
 from seaops.training.dataset import load_for_scoring
 from seaops.training.files import PathLike
-from seaops.training.ledger import LEDGER_FILE, familiar_rows, learned_rows, overlap
+from seaops.training.ledger import LEDGER_FILE, familiar_rows, groups_by_fingerprint, learned_rows, overlap
 from seaops.training.metrics import count, measure
 from seaops.training.results import RESULT_FILES, write_results
 
@@ -61,9 +61,10 @@ def evaluate(
         raise InputError(f"{data}: has no test rows; use --all-frames to score the others")
     if unknown := sorted({clip.label for clip in clips} - set(classifier.classes)):
         raise InputError(f"{data}: the model has no class {unknown[0]!r}, only {', '.join(classifier.classes)}")
-    dataset = load_for_scoring(clips, classifier.frontend, classifier.classes)
 
     ledger = model_file(run).with_name(LEDGER_FILE)
+    groups = groups_by_fingerprint(ledger) if ledger.is_file() else {}
+    dataset = load_for_scoring(clips, classifier.frontend, classifier.classes, groups)
     if ledger.is_file():
         learned = overlap(learned_rows(ledger), dataset, wholly=True)
         familiar = overlap(familiar_rows(ledger), dataset)

@@ -72,6 +72,10 @@ def familiar_rows(path: Path) -> list[Row]:
     return [row for row in rows if row["split"] != "test" or row["group"] in groups]
 
 
+def groups_by_fingerprint(path: Path) -> dict[str, str]:
+    return {row["fingerprint"]: row["group"] for row in _rows(path) if row["split"] != "source"}
+
+
 def _rows(path: Path) -> list[Row]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import cohen_kappa_score, confusion_matrix, precision_recall_fscore_support
 
 from seaops.training.dataset import Dataset
+from seaops.training.split import group_numbers
 
 HEADLINE = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "kappa", "recording_accuracy")
 RESAMPLES = 1000
@@ -56,8 +57,7 @@ def interval(dataset: Dataset, indices: np.ndarray, values: np.ndarray) -> dict[
     Frames of one recording are much alike, and so are recordings of one group. So whole groups are drawn, or
     recordings where there is only one group.
     """
-    recordings = dataset.recording[indices]
-    groups = np.unique([each.clip.group for each in dataset.recordings], return_inverse=True)[1][recordings]
+    recordings, groups = dataset.recording[indices], group_numbers(dataset)[indices]
     name, units = ("groups", groups) if np.ptp(groups) else ("recordings", recordings)
     _, units, frames = np.unique(units, return_inverse=True, return_counts=True)
     if len(frames) < 2:
@@ -77,5 +77,5 @@ def compare(dataset: Dataset, indices: np.ndarray, scores: np.ndarray, baseline:
 
 def count(dataset: Dataset, indices: np.ndarray) -> dict[str, int]:
     """How many groups, recordings and frames these frames are."""
-    clips = [recording.clip for recording, _ in dataset.by_recording(indices)]
-    return {"groups": len({clip.group for clip in clips}), "recordings": len(clips), "frames": len(indices)}
+    groups, recordings = (len(np.unique(each[indices])) for each in (group_numbers(dataset), dataset.recording))
+    return {"groups": groups, "recordings": recordings, "frames": len(indices)}

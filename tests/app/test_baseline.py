@@ -63,7 +63,11 @@ def test_a_spread_keeps_a_rare_class():
     [(100, (0.4, 0.6, "groups", 100)), (2, (0, 1, "groups", 2)), (1, (0.4, 0.6, "recordings", 100))],
 )
 def test_the_interval_is_as_wide_as_the_groups_make_it_however_many_frames(groups, expected):
-    recordings = [SimpleNamespace(clip=SimpleNamespace(group=str(index % groups))) for index in range(100)]
+    framed = SimpleNamespace(spans=np.array([[0, 1]]))
+    recordings = [
+        SimpleNamespace(clip=SimpleNamespace(group=str(index % groups)), framed=framed, fingerprint=index)
+        for index in range(100)
+    ]
     dataset = SimpleNamespace(recordings=recordings, recording=np.arange(100).repeat(50))
     right = dataset.recording % 2 == 0
     assert tuple(interval(dataset, np.arange(5000), right).values()) == pytest.approx(expected, abs=0.015)

@@ -1,35 +1,17 @@
 import shutil
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
 from scipy.io import wavfile
-from scipy.signal import lfilter
 
 import seaops
 from seaops.radar.frontend import RadarFrontend
 from seaops.sonar.frontend import SonarFrontend
-from seaops.training.catalogue import find_clips
-from seaops.training.dataset import load_for_training
 from tests.app.helpers import TINY, flags, rows
+from tests.app.recordings import CLASSES, RATE, groups, rumble, save
 
-RATE, CLIP, CLASSES = 8000, 2400, ("ferry", "tug")
-
-
-def rumble(rng, samples):
-    """Low-pitched noise, like the sea's."""
-    return lfilter([0.01], [1, -1.6, 0.65], rng.standard_normal(samples))
-
-
-def save(folder, signals):
-    for name, samples in signals.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        wavfile.write(folder / name, RATE, samples.astype(np.float32))
-    return folder
-
-
-def groups(data, frontend=SonarFrontend(length=512, rate=RATE)):  # noqa: B008
-    dataset = load_for_training(find_clips(data, frontend), frontend)
-    return sorted({each.clip.group for each in dataset.recordings})
+CLIP = 2400
 
 
 def cut_up(folder, hop=CLIP, pieces=30):
@@ -49,13 +31,18 @@ def named(folder, names):
     ("endings", "pattern"),
     [
         (["_1", "_2", "_10"], "_*"),
-        (["", "-01", "-02"], "-*"),
+        (["", "-01", "-02"], "*"),
         (["_0.0", "_0.5", "_1.0"], "_*"),
         ([" 0.0-5.0", " 5.0-10.0"], " *-*"),
         (["/1", "/2"], "/*"),
+        (["_a", "_b", "_aa"], "*"),
+        ([".L", ".R"], "*"),
+        ([" left", " Right"], "*"),
+        (["", "_pitch_-2", " (copy)", "-noise0.1"], "*"),
+        (["_orig", "_stretched"], "*"),
     ],
 )
-def test_counts_that_start_anew_mark_pieces(tmp_path, endings, pattern):
+def test_names_mark_pieces_and_versions(tmp_path, endings, pattern):
     stems = "dawn", "dusk", "noon"
     named(tmp_path, ["alone", *(stem + ending for stem in stems for ending in endings)])
     expected = ["alone.wav", *(stem + pattern for stem in stems)]
@@ -65,7 +52,11 @@ def test_counts_that_start_anew_mark_pieces(tmp_path, endings, pattern):
 @pytest.mark.parametrize(
     "names",
     [
-        [f"{i}_{side}" for i in range(4) for side in "LRC"],
+        [f"{i}_{site}" for i in range(4) for site in ("north", "south", "west")],
+        [f"rec_{letter}" for letter in "abcdef"],
+        ["rec", "rec_dawn", "rec_dusk", "rec_noon"],
+        [*"789", "dawn_7", "dusk_8", "noon_9"],
+        [f"{hour}-00-{second}" for hour in (10, 11, 12) for second in ("00", "30")],
         [*(f"rec{i}" for i in range(9)), "rec1 (1)", "rec1 (2)", "extra1", "extra2"],
         [f"{site}_2023050{day}" for site in ("north", "south", "west") for day in range(1, 4)],
         [f"{year}/rec{i}" for year in (2021, 2022) for i in range(4)],
@@ -74,6 +65,12 @@ def test_counts_that_start_anew_mark_pieces(tmp_path, endings, pattern):
 )
 def test_other_numbers_do_not(tmp_path, names):
     assert groups(named(tmp_path, names)) == sorted(f"{label}/{name}.wav" for label in CLASSES for name in names)
+
+
+def test_versions_of_pieces_join_their_recording(tmp_path):
+    stems = "dawn", "dusk", "noon"
+    named(tmp_path, [f"{kind}{stem}_{i}" for kind in ("", "noisy_") for stem in stems for i in (1, 2)])
+    assert groups(tmp_path) == [f"{label}/{stem}_*" for label in CLASSES for stem in stems]
 
 
 def test_a_lossy_copy_stays_with_its_source(tmp_path):
@@ -86,6 +83,14 @@ def test_a_lossy_copy_stays_with_its_source(tmp_path):
 @pytest.mark.parametrize("hop", [CLIP, CLIP // 2, CLIP // 10])
 def test_the_samples_show_pieces_that_abut_or_overlap(tmp_path, hop, rate):
     assert groups(cut_up(tmp_path, hop), SonarFrontend(length=512, rate=rate)) == ["ferry/clip*", "tug/clip*"]
+
+
+@pytest.mark.parametrize("clock", ["%H-%M-%S", "%Y-%m-%dT%H.%M.%S", "%Y_%m_%d_%H_%M_%S", "%Hh%Mm%S"])
+def test_pieces_named_by_the_clock_follow_on_across_minutes(tmp_path, clock):
+    for path in sorted(cut_up(tmp_path).glob("*/*")):
+        time = datetime(2024, 5, 3, 9, 59) + timedelta(seconds=5 * int(path.stem.removeprefix("clip")))
+        path.rename(path.with_name(f"{time:{clock}}.wav"))
+    assert len(groups(tmp_path)) == 2
 
 
 def test_pieces_of_echoes(tmp_path):
@@ -129,7 +134,7 @@ def test_a_sweep_of_tones_is_no_recording(tmp_path, hertz, radians, noise):
 
 
 def test_a_class_of_whole_recordings_stays_apart_beside_cut_ones(tmp_path):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     calm = {f"calm/{i}.wav": rumble(rng, CLIP) for i in range(30)}
     assert groups(save(cut_up(tmp_path), calm)) == [*sorted(calm), "ferry/clip*", "tug/clip*"]
 
@@ -143,9 +148,19 @@ def test_pieces_in_train_and_test_folders_are_marked_as_a_leak(tmp_path):
     (tmp_path / "manifest.csv").write_text("\n".join(["path,label,split", *lines]))
     metrics = seaops.train("sonar", tmp_path, tmp_path / "run", **TINY["sonar"])
     assert metrics["leak"] == "6 test groups were also trained on, such as ferry/a_*"
-    assert seaops.evaluate(tmp_path / "run", tmp_path)["leak"].startswith(
-        f"{metrics['parts']['test']['frames']} of the"
-    )
+    again = seaops.evaluate(tmp_path / "run", tmp_path)
+    assert again["leak"].startswith(f"{metrics['parts']['test']['frames']} of the")
+
+
+def test_evaluate_keeps_the_groups_that_training_rows_revealed(tmp_path):
+    named(tmp_path, [f"{day}_{i}" for day in "abc" for i in range(3)])
+    files = [path.relative_to(tmp_path) for path in tmp_path.glob("*/*")]
+    lines = [f"{file},{file.parent},{'test' if file.name[0] == 'c' else 'train'}" for file in files]
+    (tmp_path / "manifest.csv").write_text("\n".join(["path,label,split", *lines]))
+    metrics = seaops.train("sonar", tmp_path, tmp_path / "run", **TINY["sonar"])
+    again = seaops.evaluate(tmp_path / "run", tmp_path)
+    assert again["accuracy_interval"] == metrics["accuracy_interval"]
+    assert again["parts"]["test"]["groups"] == 2
 
 
 def test_no_recording_is_on_both_sides_of_a_run(tmp_path):

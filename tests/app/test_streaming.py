@@ -90,7 +90,7 @@ def test_an_entry_is_built_once_and_again_when_its_file_or_a_setting_changes(tmp
 
     def first_frame(frontend=SONAR, channel=1):
         data = load_for_scoring(
-            [Clip(Track(path, channel), "a"), Clip(Track(path, channel), "a", start=1)], frontend, "a"
+            [Clip(Track(path, channel), "a"), Clip(Track(path, channel), "a", start=1)], frontend, "a", {}
         )
         return np.diff(data.frames(np.array([0]))[0, :200])
 
