@@ -4,7 +4,7 @@ import hashlib
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from seaops.errors import InputError
 from seaops.frontend import Framed, Frontend, check_frame_count
 from seaops.tracks import Clip, Track, same_rate, shared_rate
 from seaops.training.cache import Entry, prepare, unmap
-from seaops.training.pieces import group_pieces
+from seaops.training.pieces import KnownGroups, group_pieces
 
 log = logging.getLogger(__name__)
 
@@ -89,10 +89,7 @@ class Dataset:
         return digest.hexdigest()[:32]
 
 
-def load_for_scoring(
-    clips: Sequence[Clip], frontend: Frontend, classes: Sequence[str], groups: Mapping[str, str]
-) -> Dataset:
-    """`groups` are those that training gave to the recordings with these fingerprints."""
+def load_for_scoring(clips: Sequence[Clip], frontend: Frontend, classes: Sequence[str], groups: KnownGroups) -> Dataset:
     entries = prepare((clip.track for clip in clips), frontend)
     return Dataset(_cut(group_pieces(clips, entries, groups), entries, frontend), frontend, classes)
 

@@ -14,9 +14,10 @@ from seaops.training.catalogue import find_clips
 from seaops.training.classifier import load, model_file
 from seaops.training.dataset import load_for_scoring
 from seaops.training.files import PathLike
-from seaops.training.ledger import LEDGER_FILE, familiar_rows, groups_by_fingerprint, learned_rows, overlap
+from seaops.training.ledger import LEDGER_FILE, familiar_rows, known_groups, learned_rows, overlap
 from seaops.training.metrics import count, measure
 from seaops.training.results import RESULT_FILES, write_results
+from seaops.training.split import group_numbers
 
 log = logging.getLogger(__name__)
 
@@ -63,11 +64,12 @@ def evaluate(
         raise InputError(f"{data}: the model has no class {unknown[0]!r}, only {', '.join(classifier.classes)}")
 
     ledger = model_file(run).with_name(LEDGER_FILE)
-    groups = groups_by_fingerprint(ledger) if ledger.is_file() else {}
-    dataset = load_for_scoring(clips, classifier.frontend, classifier.classes, groups)
+    known = known_groups(ledger) if ledger.is_file() else {}
+    dataset = load_for_scoring(clips, classifier.frontend, classifier.classes, known)
     if ledger.is_file():
         learned = overlap(learned_rows(ledger), dataset, wholly=True)
-        familiar = overlap(familiar_rows(ledger), dataset)
+        groups = group_numbers(dataset)
+        familiar = np.isin(groups, groups[overlap(familiar_rows(ledger), dataset)])
     else:
         log.warning("%s is missing, so frames that the model was trained on cannot be left out", ledger)
         learned = familiar = np.zeros(len(dataset), bool)

@@ -11,6 +11,7 @@ import numpy as np
 from seaops.errors import InputError
 from seaops.training.dataset import Dataset
 from seaops.training.files import write_rows, writing_text
+from seaops.training.pieces import KnownGroups
 from seaops.training.split import Partition
 
 Row = dict[str, Any]
@@ -72,8 +73,10 @@ def familiar_rows(path: Path) -> list[Row]:
     return [row for row in rows if row["split"] != "test" or row["group"] in groups]
 
 
-def groups_by_fingerprint(path: Path) -> dict[str, str]:
-    return {row["fingerprint"]: row["group"] for row in _rows(path) if row["split"] != "source"}
+def known_groups(path: Path) -> KnownGroups:
+    return {
+        (row["fingerprint"], Path(row["path"]).name): row["group"] for row in _rows(path) if row["split"] != "source"
+    }
 
 
 def _rows(path: Path) -> list[Row]:

@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sized
-from typing import TypeVar
+from collections.abc import Iterable
 
 from seaops.training.manifest import SPLITS
 
 Numbers = tuple[float, ...]
 Series = dict[str, list[tuple[Numbers, str]]]  # for a pattern such as tug/dawn_*, its files' numbers and stems
-Family = TypeVar("Family", bound=Sized)
+Families = dict[str, list[str]]  # for a pattern, its stems
 
 # A date or a time of day is one number.
 _CLOCK = r"(?:[01]\d|2[0-3])[-:.h][0-5]\d[-:.m][0-5]\d(?!\d)"
@@ -29,13 +28,17 @@ def series(stems: Iterable[str]) -> Series:
     return {pattern: sorted(found[pattern]) for pattern in sorted(found) if len(found[pattern]) > 1}
 
 
-def counted(found: Series) -> Series:
+def families(found: Series) -> Families:
+    return {pattern: [stem for _, stem in files] for pattern, files in found.items()}
+
+
+def counted(found: Series) -> Families:
     """The series whose names end in a count that starts anew, from 0 or 1."""
-    return _several({name: files for name, files in found.items() if name.endswith("*") and files[0][0][0] <= 1})
+    return _several(families({name: run for name, run in found.items() if name.endswith("*") and run[0][0][0] <= 1}))
 
 
-def versions(stems: Iterable[str]) -> dict[str, list[str]]:
-    """Patterns and their stems: a name with those that add to it, such as dawn_pitch2, noisy_dawn or dawn_L."""
+def versions(stems: Iterable[str]) -> Families:
+    """A name with those that add to it, such as dawn_pitch2, noisy_dawn or dawn_L."""
     bare = {stem: (folder, _TAG.sub("", name)) for stem in stems for folder, name in [_parted(stem)]}
     known, found = set(bare.values()), defaultdict(list)
     for stem, (folder, name) in bare.items():
@@ -47,10 +50,10 @@ def versions(stems: Iterable[str]) -> dict[str, list[str]]:
     return _several({pattern: files for pattern, files in found.items() if len(set(map(_parted, files))) > 1})
 
 
-def _several(families: Mapping[str, Family]) -> dict[str, Family]:
+def _several(found: Families) -> Families:
     """None if one has half of their files: its names would tell recordings apart, and so may the others'."""
-    sizes = [len(files) for files in families.values()]
-    return dict(families) if 2 * max(sizes, default=0) < sum(sizes) else {}
+    sizes = [len(files) for files in found.values()]
+    return found if 2 * max(sizes, default=0) < sum(sizes) else {}
 
 
 def _parted(stem: str) -> tuple[str, str]:

@@ -17,36 +17,59 @@ from seaops.training.repeats import repeats
 
 log = logging.getLogger(__name__)
 
-Links = list[tuple[str, str]]  # a name for a group, and one of its files
+Links = list[tuple[str, str]]  # a pattern or a file, and a file of the same recording
+KnownGroups = Mapping[tuple[str, str], str]  # by fingerprint and file name: what a run found with more files in view
+_ADVICE = "a manifest's group column can say otherwise"
 
 
-def group_pieces(clips: Sequence[Clip], entries: Mapping[Track, Entry], known: Mapping[str, str]) -> list[Clip]:
-    """The clips, with one group for the pieces and versions of each recording. Groups that the user gave stay.
-
-    `known` has, by fingerprint, the groups that a run found with more files in view.
-    """
+def group_pieces(clips: Sequence[Clip], entries: Mapping[Track, Entry], known: KnownGroups) -> list[Clip]:
+    """The clips, with one group for the pieces and versions of each recording. Groups that the user gave stay."""
     files = list(filter(_is_open, clips))
-    links = _by_suffix(files)
-    for sign, found in *_by_pattern(files, entries).items(), ("repeated samples", _by_repeats(files, entries)):
-        if found:
-            log.warning(
-                "Files such as %s are taken for pieces of one recording (%s), going by their %s, and stay together; "
-                "a manifest's group column can say otherwise",
-                *(*min(found)[::-1], sign),
-            )
-        links += found
-    joined = DisjointSet(name for link in links for name in link)
+    classes: dict[str, dict[str, Clip]] = defaultdict(dict)  # by label and stem
+    for clip in files:
+        classes[clip.label][_stem(clip.group)] = clip
+    series = {label: names.series(stems) for label, stems in classes.items()}
+    cut = following_on({label: _neighbours(series[label], own, entries) for label, own in classes.items()})
+
+    def links(label: str, families: names.Families) -> Links:
+        return [(pattern, classes[label][stem].group) for pattern, stems in families.items() for stem in stems]
+
+    joined = DisjointSet(clip.group for clip in files)
+    by_samples = [link for label in cut for link in links(label, names.families(series[label]))]
+    by_names = [link for label, stems in classes.items() for link in links(label, names.versions(stems))]
+    _join(joined, _by_suffix(files) + _by_repeats(files, entries) + by_samples + by_names)
+    for label in classes:
+        if not _count_versions(by_count := links(label, names.counted(series[label])), joined):
+            _join(joined, by_count)
+            by_names += by_count
+    if by_samples or by_names:
+        pattern, _ = min(by_samples or by_names)
+        log.warning(
+            f"Files such as %s are taken for pieces of one recording, going by their %s; {_ADVICE}",
+            pattern,
+            "samples" if by_samples else "names",
+        )
+
+    # The shortest pattern is the widest.
+    titles = {joined[name]: name for name in sorted(joined, key=lambda name: ("*" in name, -len(name), name))}
+    for clip in files:
+        if title := known.get((entries[clip.track].fingerprint, clip.track.path.name)):
+            titles[joined[clip.group]] = title
+    return [replace(clip, group=titles[joined[clip.group]]) if _is_open(clip) else clip for clip in clips]
+
+
+def _join(joined: DisjointSet, links: Links) -> None:
     for link in links:
+        for name in link:
+            joined.add(name)
         joined.merge(*link)
-    # The shortest pattern is the widest. Repeats alone have none.
-    widest_last = sorted({name for name, _ in links}, key=lambda name: ("*" in name, -len(name), name))
-    titles = {joined[name]: name for name in widest_last}
 
-    def group(clip: Clip) -> str:
-        own = titles[joined[clip.group]] if clip.group in joined else clip.group
-        return known.get(entries[clip.track].fingerprint, own)
 
-    return [replace(clip, group=group(clip)) if _is_open(clip) else clip for clip in clips]
+def _count_versions(by_count: Links, joined: DisjointSet) -> bool:
+    """Whether these counts run through the same recordings, as in original/1, original/2, noisy/1 and noisy/2."""
+    counts = DisjointSet()
+    _join(counts, [(pattern, joined[path]) for pattern, path in by_count])
+    return counts.n_subsets == 1
 
 
 def _is_open(clip: Clip) -> bool:
@@ -64,28 +87,16 @@ def _by_suffix(files: Sequence[Clip]) -> Links:
     return [(f"{_stem(path)}.*", path) for path in paths if copies[_stem(path)] > 1]
 
 
-def _by_pattern(files: Sequence[Clip], entries: Mapping[Track, Entry]) -> dict[str, Links]:
-    """Numbered files are pieces if their count starts anew, or if their samples show that neighbours follow on."""
-    classes: dict[str, dict[str, Clip]] = defaultdict(dict)  # by label and stem
-    for clip in files:
-        classes[clip.label][_stem(clip.group)] = clip
-    series = {label: names.series(stems) for label, stems in classes.items()}
-    cut = following_on(
-        {
-            label: [pair for run in own.values() for pair in pairwise(entries[classes[label][s].track] for _, s in run)]
-            for label, own in series.items()
-        }
-    )
-    links: dict[str, Links] = {"samples": [], "names": []}
-    for label, own in classes.items():
-        for pattern, run in (series[label] if label in cut else names.counted(series[label])).items():
-            links["samples" if label in cut else "names"] += [(pattern, own[stem].group) for _, stem in run]
-        links["names"] += [(name, own[stem].group) for name, stems in names.versions(own).items() for stem in stems]
-    return links
+def _neighbours(
+    series: names.Series, files: Mapping[str, Clip], entries: Mapping[Track, Entry]
+) -> list[tuple[Entry, Entry]]:
+    return [pair for run in series.values() for pair in pairwise(entries[files[stem].track] for _, stem in run)]
 
 
 def _by_repeats(files: Sequence[Clip], entries: Mapping[Track, Entry]) -> Links:
     """Exact copies are left to the split, which knows them whatever their groups."""
     distinct = list({entries[clip.track].fingerprint: clip for clip in files}.values())
-    pairs = [[distinct[i].group for i in pair] for pair in repeats([entries[clip.track] for clip in distinct])]
-    return [(f"like {a}", path) for a, b in pairs if a != b for path in (b, a)]
+    pairs = [(distinct[a].group, distinct[b].group) for a, b in repeats([entries[clip.track] for clip in distinct])]
+    if pairs := [(a, b) for a, b in pairs if a != b]:
+        log.warning(f"Files such as %s and %s repeat samples, and are taken for one recording; {_ADVICE}", *pairs[0])
+    return pairs

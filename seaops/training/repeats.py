@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage, signal
+from scipy import ndimage
 
+from seaops.training.agreement import agreement, periodicity
 from seaops.training.cache import Entry, unmap
 from seaops.training.progress import progress
 
@@ -22,9 +23,7 @@ GAPS = 6  # in a mark
 START_SAMPLES = 1 << 14  # hold about 160 marks
 LEAST_MARKS = 2  # at one delay, for two tracks to be compared
 MOST_SHARERS = 64  # of a mark; one that is commoner comes of a hum or a beat
-MOST_COMPARED = 4  # starts, for each block
-WINDOW, WINDOWS = 512, 32
-FLOOR = 1e-4  # of a window's largest amplitude, and above the taper's side lobes
+MOST_MISSES = 4  # of comparisons, for each block
 LEAST_AGREEMENT = 0.5
 _NO_MARKS = np.empty(0, np.int64), np.empty(0)
 
@@ -33,26 +32,32 @@ def repeats(entries: Sequence[Entry]) -> Iterator[tuple[int, int]]:
     """Pairs of indices: the second starts within the first, and they agree for as long as both last."""
     if not entries:
         return
-    starts = [_marks(entry.samples[:START_SAMPLES]) for entry in entries]
+    starts = [_marks(entry.samples, _first_sound(entry), START_SAMPLES) for entry in entries]
     owners = np.repeat(np.arange(len(entries)), [len(keys) for keys, _ in starts])
     keys, places = map(np.concatenate, zip(*starts, strict=True))
     order = np.argsort(keys)
     keys, places, owners = keys[order], places[order], owners[order]
     for index, entry in enumerate(progress(entries, "Comparing")):
         for first in range(0, entry.timeline.length, BLOCK):
-            own_keys, own_places = _marks(entry.samples[first : first + BLOCK])
+            own_keys, own_places = _marks(entry.samples, first, BLOCK)
             own, found = _matches(own_keys, keys)
             own, found = (each[owners[found] != index] for each in (own, found))
-            for other, delay in _likeliest(owners[found], first + own_places[own] - places[found]):
-                overlap = entry.samples[max(delay, 0) :], entries[other].samples[max(-delay, 0) :]
-                if _agreement(*overlap) > LEAST_AGREEMENT:
+            misses = 0
+            for other, delay in _likeliest(owners[found], own_places[own] - places[found]):
+                if _is_repeat(entry, entries[other], delay):
                     yield index, other
+                elif (misses := misses + 1) == MOST_MISSES:
+                    break
             unmap()
 
 
-def _marks(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _first_sound(entry: Entry) -> int:
+    return int(np.argmax(np.append(entry.samples[:BLOCK], 1) != 0))
+
+
+def _marks(samples: np.ndarray, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The keys and places of runs of swells. Gain, phase, faint noise and a fraction of a sample's delay keep most."""
-    if len(samples) < STEP:
+    if len(samples := samples[first : first + count]) < STEP:
         return _NO_MARKS
     with np.errstate(all="ignore"):
         power = _halved(np.abs(_halved(samples, BAND)) ** 2, SMOOTHING)
@@ -64,7 +69,7 @@ def _marks(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _NO_MARKS
     gaps = np.diff(places).round().astype(np.int64).clip(0, 255)
     keys, firsts, counts = np.unique(sliding_window_view(gaps, GAPS) @ 256 ** np.arange(GAPS), True, False, True)
-    return keys[counts == 1], STEP * places[firsts[counts == 1]]  # one that recurs gives no delay
+    return keys[counts == 1], first + STEP * places[firsts[counts == 1]]  # one that recurs gives no delay
 
 
 def _halved(series: np.ndarray, taps: np.ndarray) -> np.ndarray:
@@ -86,20 +91,11 @@ def _likeliest(tracks: np.ndarray, delays: np.ndarray) -> Iterator[tuple[int, in
     tracks, delays = tracks[order], delays[order]
     firsts = np.flatnonzero(np.diff(tracks, prepend=-1) | (np.diff(delays, prepend=0) > STEP))
     votes = np.diff(firsts, append=len(tracks))
-    for run in np.argsort(-votes, kind="stable")[:MOST_COMPARED]:
-        if votes[run] >= LEAST_MARKS:
-            yield int(tracks[firsts[run]]), round(delays[firsts[run] + votes[run] // 2])
+    for run in np.argsort(-votes, kind="stable")[: np.count_nonzero(votes >= LEAST_MARKS)]:
+        yield int(tracks[firsts[run]]), round(delays[firsts[run] + votes[run] // 2])
 
 
-def _agreement(a: np.ndarray, b: np.ndarray) -> float:
-    """The share of time and frequency over which the phases agree. A shared tone, sweep or click fills little of it."""
-    length = min(len(a), len(b))
-    size = min(WINDOW, length // 4)
-    places = np.linspace(1, length - size, WINDOWS).astype(int)[:, None] + np.arange(size)
-    with np.errstate(all="ignore"):
-        spectra = fft.fft([x[places] - x[places - 1] for x in (a, b)] * signal.get_window("blackmanharris", size))
-        amplitudes = np.abs(spectra)
-        phases = np.where(amplitudes > FLOOR * amplitudes.max(2, keepdims=True), spectra / amplitudes, 0)
-    heard = np.count_nonzero(phases.any((0, 2)))  # windows, without silence or NaN in both
-    by_frequency = fft.fftshift((phases[0] * phases[1].conj()).sum(0))
-    return np.abs(fft.fft(by_frequency, 4 * size)).max() / max(heard * size, 1)  # at the best fraction of a delay
+def _is_repeat(entry: Entry, later: Entry, delay: int) -> bool:
+    """Separate recordings of a periodic sound agree too, but no better than each does with itself a period on."""
+    lead = agreement(entry.samples[max(delay, 0) :], later.samples[max(-delay, 0) :]) - LEAST_AGREEMENT
+    return lead > 0 and lead > periodicity(later.samples[_first_sound(later) :][:START_SAMPLES])

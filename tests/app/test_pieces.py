@@ -73,6 +73,11 @@ def test_versions_of_pieces_join_their_recording(tmp_path):
     assert groups(tmp_path) == [f"{label}/{stem}_*" for label in CLASSES for stem in stems]
 
 
+@pytest.mark.parametrize("versions", [("rec_{}", "rec_{}_aug1", "rec_{}_aug2"), ("rec_{}", "a_rec_{}", "b_rec_{}")])
+def test_a_count_of_recordings_in_each_of_their_versions_is_no_count_of_pieces(tmp_path, versions):
+    assert len(groups(named(tmp_path, [name.format(i) for name in versions for i in range(1, 6)]))) == 10
+
+
 def test_a_lossy_copy_stays_with_its_source(tmp_path):
     named(tmp_path, "ab")
     save(tmp_path, {"tug/a.flac": wavfile.read(tmp_path / "tug/a.wav")[1].round(2)})

@@ -1,12 +1,15 @@
+from itertools import product
+
 import av
 import numpy as np
 import pytest
 from scipy import signal
 
+import seaops
 from seaops.radar.frontend import RadarFrontend
 from seaops.sonar.frontend import SonarFrontend
 from seaops.training import repeats
-from tests.app.helpers import read
+from tests.app.helpers import TINY, read
 from tests.app.recordings import CLASSES, RATE, groups, rumble, save
 
 TIME = np.arange(RATE) / RATE
@@ -15,12 +18,14 @@ CHANGES = {
     "inverted and softer": lambda x, rng: -0.3 * x,
     "delayed by half a sample": lambda x, rng: signal.resample_poly(x, 2, 1)[1::2],
     "noisy": lambda x, rng: x + 0.1 * x.std() * rng.standard_normal(len(x)),
-    "padded": lambda x, rng: np.pad(x, (3000, 30000)),
+    "padded": lambda x, rng: np.pad(x, (20_000, 30_000)),
 }
 SHARED = {
     "chirp": signal.chirp(TIME, 100, 1, 3000),
     "chord": sum(np.sin(2 * np.pi * hertz * TIME) for hertz in (220, 277, 330, 440)),
     "square wave": signal.square(2 * np.pi * 97 * TIME),
+    "sweeps": signal.chirp(TIME % 0.02, 200, 0.02, 3800),
+    "sawtooth": signal.sawtooth(2 * np.pi * 110 * TIME),
     "clicks": 30.0 * (np.random.default_rng(1).random(RATE) < 0.001),
     "opening burst": np.random.default_rng(1).standard_normal(RATE) * (TIME < 0.3),
 }
@@ -60,6 +65,31 @@ def test_an_excerpt_is_found_across_the_blocks_of_a_long_recording(tmp_path):
     assert_only_the_copy_joins(groups(save(tmp_path, signals)))
 
 
+def test_many_excerpts_of_one_recording(tmp_path):
+    signals = recordings(np.random.default_rng(0), 12 * RATE)
+    parts = np.split(signals["tug/dawn.wav"], 12)
+    signals |= {f"tug/{name}.wav": part[:4000] for name, part in zip("abcdefghijkl", parts, strict=True)}
+    assert_only_the_copy_joins(groups(save(tmp_path, signals)))
+
+
+def test_folders_of_augmented_copies_keep_their_recordings_apart(tmp_path):
+    rng = np.random.default_rng(0)
+    for label, number in product(CLASSES, range(3)):
+        samples = rumble(rng, 2 * RATE)
+        save(
+            tmp_path, {f"{label}/{i}x/{number}.wav": change(samples, rng) for i, change in enumerate(CHANGES.values())}
+        )
+    assert len(groups(tmp_path)) == 6
+
+
+def test_evaluate_marks_an_excerpt_of_a_training_file(tmp_path):
+    signals = recordings(np.random.default_rng(0))
+    seaops.train("sonar", save(tmp_path / "data", signals), tmp_path / "run", **TINY["sonar"])
+    assert seaops.evaluate(tmp_path / "run", tmp_path / "data")["leak"] is None
+    save(tmp_path / "data", {name.replace("/d", "/"): samples[100:] for name, samples in signals.items()})
+    assert "a group with training frames" in seaops.evaluate(tmp_path / "run", tmp_path / "data")["leak"]
+
+
 def test_overlapping_echoes_under_shuffled_names_form_their_recordings(tmp_path):
     rng = np.random.default_rng(0)
     for label in CLASSES:
@@ -77,6 +107,14 @@ def test_overlapping_echoes_under_shuffled_names_form_their_recordings(tmp_path)
 def test_a_shared_sound_over_separate_noise_joins_nothing(tmp_path, sound, noise):
     rng = np.random.default_rng(0)
     signals = {f"{label}/{i}.wav": SHARED[sound] + rng.normal(0, noise, RATE) for label in CLASSES for i in range(4)}
+    assert groups(save(tmp_path, signals)) == sorted(signals)
+
+
+def test_nor_do_separate_sounds_over_one_noise(tmp_path):
+    noise, pitches = np.random.default_rng(0).normal(0, 0.1, RATE), product(CLASSES, range(200, 600, 100))
+    signals = {
+        f"{label}/{hertz}.wav": noise + np.sin(2 * np.pi * (hertz + 10 * len(label)) * TIME) for label, hertz in pitches
+    }
     assert groups(save(tmp_path, signals)) == sorted(signals)
 
 
