@@ -92,6 +92,15 @@ STRIDED = [
     Conv(48, 96, 11, 2, 1, 6000, batch=2),
 ]
 
+# Filters, equalisers and the first and last layers of networks.
+FEW_CHANNELS = [
+    Conv(1, 1, 3, 1, 120, 90),
+    Conv(1, 1, 63, 1, 1, 20000, batch=16),
+    Conv(2, 4, 5, 1, 70, 130, batch=16),
+    Conv(3, 8, 3, 2, 150, 110, batch=16),
+    Conv(12, 2, 7, 1, 1, 9000, batch=8),
+]
+
 # Kinds that fill a GEMM's tiles poorly, where cuDNN is likeliest to win.
 THIN = [
     Conv(128, 128, 3, 1, 28, 28, groups=128),

@@ -16,13 +16,14 @@ from benchmarks.layouts import (
     planes_last,
 )
 from benchmarks.libraries import installed, on_planes
-from benchmarks.shapes import RADAR, STRIDED, UNSEEN, VARIED
+from benchmarks.shapes import FEW_CHANNELS, RADAR, STRIDED, UNSEEN, VARIED
 from tests.ops.helpers import assert_close, noise
 
 SETS = {
     "Convolution, radar network": RADAR,
     "Convolution, wide set": [conv._replace(batch=max(1, conv.batch // 8)) for conv in UNSEEN] + VARIED,
     "Convolution, long strided filters": STRIDED,
+    "Convolution, few channels": FEW_CHANNELS,
 }
 
 

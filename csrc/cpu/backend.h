@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "conv_choice.h"
 #include "entry_points.h"
 #include "pool.h"
 #include "real_chain.h"
@@ -79,6 +80,8 @@ void dispatch(const Parameters& parameters, const Context& given) {
 }
 
 inline void bind_controls(pybind11::module_& module) {
+  module.def("conv_paths", [] { return kConvPathNames; });
+  module.def("force_conv_path", [](int index) { forced_conv_path = index < int(kConvPathNames.size()) ? index : -1; });
   module.def("instruction_sets", instruction_sets);
   module.def("instruction_set", [] { return instruction_sets()[chosen_set]; });
   module.def("set_instruction_set", [](const std::string& name) {

@@ -1,4 +1,5 @@
 // Sends each pass of a convolution down the path that expects to be fastest.
+#include "conv_choice.h"
 #include "conv_paths.h"
 #include "entry_points.h"
 #include "huge_pages.h"
@@ -12,11 +13,12 @@ struct Plan {
 };
 
 Plan plan_for(const ConvShape& shape, Pass pass, const Context& context) {
-  const Path* fastest = &kPatchGemm;
-  double least = fastest->cycles(shape, pass);
-  for (const Path* path : {&kWinograd, &kDirect, &kReversed, &kFolded})
-    if (const double cycles = path->cycles(shape, pass); cycles < least) fastest = path, least = cycles;
-  return {fastest, workers_for(context, least >= 2e4)};
+  const Path* const paths[kConvPathNames.size()] = {&kPatchGemm, &kWinograd, &kDirect, &kReversed, &kFolded, &kPlanar};
+  double cycles[std::size(paths)];
+  for (size_t i = 0; i < std::size(paths); ++i) cycles[i] = paths[i]->cycles(shape, pass);
+  int chosen = forced_conv_path;
+  if (chosen < 0 || cycles[chosen] == INFINITY) chosen = int(std::min_element(cycles, std::end(cycles)) - cycles);
+  return {paths[chosen], workers_for(context, cycles[chosen] >= 2e4)};
 }
 
 }  // namespace

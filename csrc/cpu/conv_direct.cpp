@@ -1,7 +1,6 @@
 // Depthwise and other thin convolutions, summed directly: their groups are too narrow to fill a matrix product.
-#include <vector>
-
 #include "conv_paths.h"
+#include "conv_walks.h"
 #include "group_lanes.h"
 #include "long_sums.h"
 
@@ -44,44 +43,6 @@ class Preloader {
   static constexpr int64_t kLine = 64 / sizeof(Complex);
   const Complex* next_;
   int64_t lines_;
-};
-
-// Along one axis, target i is at first + i * step, and its taps read the sources at i * stride + offset.
-struct Walk {
-  struct Tap {
-    int64_t index, offset;
-  };
-
-  int64_t first, step, count, stride;
-  std::vector<Tap> taps;
-  int64_t reach = 0;  // the largest offset
-
-  void add_tap(int64_t index, int64_t offset) { taps.push_back({index, offset}), reach = std::max(reach, offset); }
-};
-
-struct Axis {
-  int64_t sources, targets;
-  std::vector<Walk> walks;  // which between them cover the targets
-
-  static Axis forward(const ConvAxis& axis) {
-    Walk walk{0, 1, axis.output, axis.stride, {}};
-    for (int64_t tap = 0; tap < axis.kernel; ++tap) walk.add_tap(tap, tap * axis.dilation - axis.padding);
-    return {axis.input, axis.output, {walk}};
-  }
-
-  // Inputs that are a stride apart are reached by the same taps.
-  static Axis backward(const ConvAxis& axis) {
-    Axis result{axis.output, axis.input, {}};
-    for (int64_t first = 0; first < std::min(axis.stride, axis.input); ++first) {
-      Walk walk{first, axis.stride, ceil_div(axis.input - first, axis.stride), 1, {}};
-      for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-        const int64_t distance = first + axis.padding - tap * axis.dilation;
-        if (distance % axis.stride == 0) walk.add_tap(tap, distance / axis.stride);
-      }
-      result.walks.push_back(walk);
-    }
-    return result;
-  }
 };
 
 struct Problem {
@@ -274,7 +235,8 @@ double cycles(const ConvShape& shape, Pass pass) {
   const int64_t unit = pass == Pass::kWeightGradient ? 1 : kBlockPixels;
   const double pixels = shape.batch * shape.height.output * round_up(shape.width.output, unit);
   const double step = lanes.sources > 4 * kComplexLanes ? 2 : 1.3;  // long pixels are slow to stream side by side
-  const double pixel = shape.taps() * (step * lanes.sources + 0.8) + 4;
+  const double stores = backward ? shape.height.stride * shape.width.stride : 1;
+  const double pixel = shape.taps() * (step * lanes.sources + 0.8) + 4 * stores;
   return lanes.vectors * (pixels * pixel + 3 * kComplexLanes * shape.taps() * lanes.sources);
 }
 

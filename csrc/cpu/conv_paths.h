@@ -1,4 +1,4 @@
-// The CPU's five ways to convolve, and what they share. conv.cpp chooses among them.
+// The CPU's six ways to convolve, and what they share. conv.cpp chooses among them.
 #pragma once
 
 #include <optional>
@@ -73,6 +73,6 @@ struct Path {
   void (*weight_gradient)(const ConvBackward&, int workers, const Context&);
 };
 
-extern const Path kPatchGemm, kWinograd, kDirect, kReversed, kFolded;
+extern const Path kPatchGemm, kWinograd, kDirect, kReversed, kFolded, kPlanar;
 
 }  // namespace seaops::SEAOPS_ISA

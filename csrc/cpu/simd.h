@@ -83,6 +83,17 @@ SEAOPS_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
+// c - a * b. The compiler would spend an instruction on negating a broadcast number.
+SEAOPS_INLINE Floats subtract_product(Floats a, Floats b, Floats c) {
+#if defined(__AVX512F__)
+  return _mm512_fnmadd_ps(a, b, c);
+#elif defined(__AVX2__)
+  return _mm256_fnmadd_ps(a, b, c);
+#else
+  return c - a * b;
+#endif
+}
+
 // NaN in either wins.
 SEAOPS_INLINE Floats maximum(Floats a, Floats b) { return b > a || b != b ? b : a; }
 
@@ -196,6 +207,19 @@ SEAOPS_INLINE Lane<V> sum(V vector) {
   SEAOPS_UNROLL
   for (int width = kLanes<V>; width > 1; width /= 2) vector = evens(vector, vector) + odds(vector, vector);
   return vector[0];
+}
+
+// Afterwards, the sum of vector i is in lane i % kFloatLanes of vector i / kFloatLanes.
+template <int kCount>
+SEAOPS_INLINE void sum_each(Floats (&vectors)[kCount]) {
+  SEAOPS_UNROLL
+  for (int step = 1; step < kFloatLanes; step *= 2) {
+    SEAOPS_UNROLL
+    for (int i = 0; i * step < kCount; i += 2) {
+      const Floats a = vectors[i], b = (i + 1) * step < kCount ? vectors[i + 1] : a;
+      vectors[i / 2] = evens(a, b) + odds(a, b);
+    }
+  }
 }
 
 template <class V>

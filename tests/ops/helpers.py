@@ -102,6 +102,16 @@ def norm_state(channels):
 
 
 @contextmanager
+def conv_path(name):
+    """Sends down this path of the CPU each pass that it can do."""
+    _module.force_conv_path(_module.conv_paths().index(name))
+    try:
+        yield
+    finally:
+        _module.force_conv_path(-1)
+
+
+@contextmanager
 def threads(count):
     previous = torch.get_num_threads()
     torch.set_num_threads(count)

@@ -12,6 +12,7 @@ from tests.ops.helpers import (
     assert_close,
     assert_same_gradients,
     assert_same_second_derivatives,
+    conv_path,
     cpu_only,
     crelu,
     gradient_off_the_kink,
@@ -106,6 +107,16 @@ def test_awkward_shapes(kernels, name, mode):
 @pytest.mark.parametrize("name", LARGE)
 def test_large_shapes(kernels, name, mode):
     with threads(3):
+        check(LARGE[name], kernels, mode, bias=True)
+
+
+@cpu_only
+@pytest.mark.parametrize("mode", ["training", "inference"])
+@pytest.mark.parametrize(
+    ("path", "name"), [("patch_gemm", "stem"), ("reversed", "few_outputs"), ("planar", "pointwise_groups")]
+)
+def test_paths_that_other_processors_may_prefer(kernels, path, name, mode):
+    with threads(3), conv_path(path):
         check(LARGE[name], kernels, mode, bias=True)
 
 

@@ -16,6 +16,7 @@ from tests.ops.helpers import (
     assert_close,
     assert_same_gradients,
     assert_same_second_derivatives,
+    conv_path,
     cpu_only,
     leaves,
     noise,
@@ -166,12 +167,47 @@ def test_random_large_shapes(kernels, seed):
         check(random_case(rng, [1, 3, 7, 16, 17, 33, 50], extent=14), kernels)
 
 
-LONG_SUMS = {  # between them, they take patch products, Winograd and the direct sum
-    "one_channel": Case((32, 1, 192, 192), 1, (3, 3)),
-    "one_column": Case((1, 1, 1_000_000, 1), 2, (1, 1)),
-    "narrow_groups": Case((4, 8, 192, 192), 8, (2, 2), groups=2),
-    "pointwise": Case((8, 16, 192, 192), 16, (1, 1)),
-    "winograd": Case((12, 16, 1, 40_000), 16, (1, 3)),
+@cpu_only
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        *(("patch_gemm", name) for name in ("stem", "long_kernel", "few_inputs")),
+        *(("direct", name) for name in ("long_reduction", "few_outputs", "depthwise_multiplied", "many_groups")),
+        *(("reversed", name) for name in ("few_outputs", "few_outputs_grouped", "long_kernel")),
+        *(("planar", name) for name in ("depthwise_long_rows", "strided_down_dilated_across", "3x3_groups")),
+    ],
+)
+def test_paths_that_other_processors_may_prefer(kernels, path, name):
+    with threads(3), conv_path(path):
+        check(LARGE[name], kernels)
+
+
+@cpu_only
+@pytest.mark.parametrize("path", ["patch_gemm", "direct", "planar"])
+def test_paths_that_take_any_shape(kernels, path):
+    rng = random.Random(0)
+    with conv_path(path):
+        for case in [*SMALL.values(), *(random_case(rng, [1, 1, 2, 3, 4, 9], extent=45) for _ in range(15))]:
+            check(case, kernels)
+
+
+@cpu_only
+def test_a_forced_path_is_the_one_that_runs(kernels):
+    """Each sums in an order of its own, and so rounds in its own way."""
+    case, outputs = Case((2, 40, 12, 11), 2, (3, 3), padding=1), set()
+    for path in "patch_gemm", "winograd", "direct", "reversed", "planar":
+        with conv_path(path):
+            outputs.add(complex_conv2d(*case.tensors(), *case.settings).numpy().tobytes())
+    assert len(outputs) == 5
+
+
+LONG_SUMS = {
+    "one_channel": ("direct", Case((32, 1, 192, 192), 1, (3, 3))),
+    "one_column": ("direct", Case((1, 1, 1_000_000, 1), 2, (1, 1))),
+    "narrow_groups": ("direct", Case((4, 8, 192, 192), 8, (2, 2), groups=2)),
+    "pointwise": ("patch_gemm", Case((8, 16, 192, 192), 16, (1, 1))),
+    "winograd": ("winograd", Case((12, 16, 1, 40_000), 16, (1, 3))),
+    "planar": ("planar", Case((32, 1, 192, 192), 1, (3, 3))),
 }
 
 
@@ -179,11 +215,11 @@ LONG_SUMS = {  # between them, they take patch products, Winograd and the direct
 @pytest.mark.parametrize("name", LONG_SUMS)
 def test_long_sums_of_equal_terms_do_not_drift(kernels, name):
     """One running float sum over these pixels would miss the halved tolerance."""
-    case = LONG_SUMS[name]
+    path, case = LONG_SUMS[name]
     torch.manual_seed(0)
     values, grads = noise(case.input[1], 1, 1), noise(case.out_channels, 1, 1)
     weight = noise(case.out_channels, len(values) // case.groups, *case.kernel).requires_grad_()
-    with threads(1):
+    with threads(1), conv_path(path):
         out = complex_conv2d(values.expand(case.input), weight, None, *case.settings)
         out.backward(grads.expand_as(out))
     terms = precise(grads).view(case.groups, -1, 1) * precise(values).view(case.groups, 1, -1).conj()
@@ -245,8 +281,9 @@ def test_nan_stays_in_its_sample_and_group(kernels):
 
 
 @cpu_only
-def test_pixels_that_no_patch_reaches_play_no_part(kernels):
-    case = Case((3, 16, 40, 40), 64, (7, 7), stride=2)
+@pytest.mark.parametrize("channels", [(16, 64), (1, 2)])
+def test_pixels_that_no_patch_reaches_play_no_part(kernels, channels):
+    case = Case((3, channels[0], 40, 40), channels[1], (7, 7), stride=2)
     x, weight, _ = leaves(case.tensors(), kernels)
     x.data[:, :, -1], x.data[..., -1] = torch.nan, torch.nan
     out = complex_conv2d(x, weight, None, *case.settings)
