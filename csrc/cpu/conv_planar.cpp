@@ -7,7 +7,9 @@ namespace {
 using planar::Problem, planar::Term, planar::Tiling;
 
 constexpr int kMaxTargets = kRegisters / 8;     // channels whose sums are in registers together
-constexpr int64_t kMaxTileNumbers = 1'000'000;  // in a tile's planes, with their halos
+constexpr int64_t kMaxTileNumbers = 1'000'000;  // in a tile's planes, with their halos and padding
+constexpr int64_t kMaxWeights = 250'000;        // of a weight whose gradient each worker sums in a copy of its own
+constexpr int64_t kMaxPhases = 64;              // of a stride: planning searches them for each tap
 constexpr int64_t kBlockTerms = 128;            // in one running sum
 
 // Calls body(first, width), with the width as a type, on blocks of `count` channels.
@@ -163,6 +165,9 @@ void weight_gradient(const ConvBackward& given, int workers, const Context& cont
   });
   for (int worker = 1; worker < workers; ++worker)
     for (int64_t i = 0; i < size; ++i) totals[0][i] += totals[worker][i];
+  // The zeros in the halos' place do not cancel a NaN or an infinity, which so reaches taps that never meet it.
+  if (std::any_of(totals[0], totals[0] + size, [](double total) { return std::isnan(total); }))
+    return kPatchGemm.weight_gradient(given, workers, context);
   std::copy_n(totals[0], size, &given.grad_weight->re);
 }
 
@@ -170,8 +175,11 @@ double cycles(const ConvShape& shape, Pass pass) {
   const Tiling tiling(shape, pass, 1);
   const Tiling::Side &down = tiling.down, &across = tiling.across;
   const double rows = down.size() + down.halo, walks = double(down.walks) * across.walks;
-  const double numbers = rows * tiling.pitch() * (tiling.source_planes() + walks * tiling.targets);
-  if (numbers > kMaxTileNumbers) return INFINITY;
+  const double planes = tiling.source_planes() + walks * tiling.targets, numbers = rows * tiling.pitch() * planes;
+  if (numbers + planes * staggered(planar::kRun) > kMaxTileNumbers ||
+      std::max({down.phases, across.phases, down.walks, across.walks}) > kMaxPhases ||
+      (pass == Pass::kWeightGradient && shape.weight_size() > kMaxWeights))
+    return INFINITY;
   const auto transposes = [&](int64_t channels, int64_t step, int64_t pixels) {
     const bool halved = Planes::is_halved(shape.groups * channels * step);
     return halved ? 0.0 : round_up(pixels, kFloatLanes) * ceil_div<int64_t>(channels, kComplexLanes);
@@ -182,7 +190,8 @@ double cycles(const ConvShape& shape, Pass pass) {
   const double steps = tiling.run(down.size(), across.size()) / kFloatLanes + (pass == Pass::kWeightGradient);
   const double products = steps * shape.taps() * tiling.sources * tiling.targets;  // of four FMAs each
   const double transposing = shape.groups > 1 ? 5 : 3.2;  // a group's channels are scattered over the map
-  return shape.groups * tiling.tiles() * (2.5 * products + transposing * transposed + 6 * numbers / kFloatLanes);
+  return shape.groups * tiling.tiles() *
+         (2.5 * products + transposing * transposed + 6 * numbers / kFloatLanes + 12 * planes);
 }
 
 void forward(const ConvForward& p, const Finisher& finish, int workers, const Context& context) {

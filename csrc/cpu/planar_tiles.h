@@ -2,7 +2,7 @@
 //
 // A tile's sources are copied into planes, one for each channel and each phase of the strides. Its rows lie end to end,
 // with their halos, so that a tap is one offset and the whole tile one run of pixels. Targets that fall in the halos
-// are computed and dropped.
+// are computed and dropped; for the weight's gradient, they are zeros.
 #pragma once
 
 #include <numeric>

@@ -292,14 +292,35 @@ def test_pixels_that_no_patch_reaches_play_no_part(kernels, channels):
     assert not x.grad[x.isnan()].any()
 
 
-def test_scratch_does_not_grow_with_padding(monkeypatch):
+@cpu_only
+@pytest.mark.parametrize("path", ["patch_gemm", "direct", "planar"])
+@pytest.mark.parametrize(("dilation", "column", "reached"), [(1, 0, 3), (8, 5, 0)])
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_bad_pixel_spoils_the_gradient_of_only_the_taps_that_meet_it(kernels, path, dilation, column, reached, value):
+    case = Case((2, 1, 40, 20), 1, (3, 3), dilation=dilation)
+    x, weight, _ = leaves(case.tensors(), kernels)
+    x.data[0, 0, 20, column] = value
+    with conv_path(path):
+        out = complex_conv2d(x, weight, None, *case.settings)
+        out.backward(torch.ones_like(out))
+    assert (~weight.grad.isfinite()).sum() == reached
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        Case((1, 64, 1, 300), 16, (8, 15), stride=(8, 2), padding=(120, 7)),
+        Case((1, 512, 16, 16), 1, (16, 16), stride=16),
+    ],
+    ids=["padding", "stride"],
+)
+def test_scratch_does_not_grow_with_padding_or_stride(monkeypatch, case):
     *facts, allocate = backend._facts(torch.device("cpu"))
     sizes = []
     monkeypatch.setattr(backend, "_facts", lambda _: (*facts, lambda size: sizes.append(size) or allocate(size)))
-    case = Case((1, 64, 1, 300), 16, (8, 15), stride=(8, 2), padding=(120, 7))
     with threads(1):
         complex_conv2d(*case.tensors(), *case.settings)
-    assert sum(sizes) < 2**22  # a padded copy of the input would take 38 MB
+    assert sum(sizes) < 2**22  # a padded copy of the first would take 38 MB, and planes of the second 50
 
 
 def test_sees_a_weight_changed_in_place(kernels):
