@@ -16,9 +16,12 @@ struct Walk {
 
   int64_t first, step, count, stride;
   std::vector<Tap> taps;
-  int64_t reach = 0;  // the largest offset
+  int64_t lowest = 0, reach = 0;  // bounds on the offsets
 
-  void add_tap(int64_t index, int64_t offset) { taps.push_back({index, offset}), reach = std::max(reach, offset); }
+  void add_tap(int64_t index, int64_t offset) {
+    taps.push_back({index, offset});
+    lowest = std::min(lowest, offset), reach = std::max(reach, offset);
+  }
 };
 
 struct Axis {
