@@ -21,9 +21,18 @@ Plan plan_for(const ConvShape& shape, Pass pass, const Context& context) {
   return {paths[chosen], workers_for(context, cycles[chosen] >= 2e4)};
 }
 
+// A map of one column lies in memory as one of one row does, and the paths are faster along rows.
+template <class Parameters>
+Parameters along_rows(Parameters p) {
+  ConvAxis& width = p.shape.width;
+  if (width.input == 1 && width.kernel == 1 && width.output == 1) std::swap(p.shape.height, width);
+  return p;
+}
+
 }  // namespace
 
-void run(const ConvForward& p, const Context& context) {
+void run(const ConvForward& given, const Context& context) {
+  const ConvForward p = along_rows(given);
   const auto [path, workers] = plan_for(p.shape, Pass::kForward, context);
   prefer_huge_pages(p.output, p.shape.output_size());
   const Finisher finisher(p, workers, context);
@@ -31,7 +40,8 @@ void run(const ConvForward& p, const Context& context) {
   finisher.close();
 }
 
-void run(const ConvBackward& p, const Context& context) {
+void run(const ConvBackward& given, const Context& context) {
+  const ConvBackward p = along_rows(given);
   prefer_huge_pages(p.grad_weight, p.shape.weight_size());
   prefer_huge_pages(p.grad_input, p.shape.input_size());
   if (p.grad_weight) {

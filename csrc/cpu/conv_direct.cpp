@@ -7,6 +7,8 @@ namespace {
 
 using namespace direct;
 
+constexpr int kBlockTerms = 256;  // in one running sum
+
 SEAOPS_INLINE void add_products(Floats& straight, Floats& crossed, Floats a, Floats b, Floats swapped_b) {
   keep_in_register(a);
   straight = multiply_add(a, b, straight), crossed = multiply_add(a, swapped_b, crossed);
@@ -20,7 +22,7 @@ SEAOPS_INLINE Floats conjugate_product(Floats straight, Floats crossed) {
 
 void convolve(const ConvShape& shape, const Complex* source, const Complex* weight, bool backward, const Complex* bias,
               Complex* target, const Finisher* finish, int workers, const Context& context) {
-  const Problem p(shape, backward, source, target, context);
+  const Problem p(shape, backward, source, target, workers, context);
   Complex* const table = context.scratch<Complex>(p.lanes.table_size(p.taps));  // the conjugates of the factors
   fill_with_zeros(table, p.lanes.table_size(p.taps));
   p.lanes.for_each_weight(p.taps, backward, [&](int64_t entry, int64_t index) {
@@ -28,24 +30,31 @@ void convolve(const ConvShape& shape, const Complex* source, const Complex* weig
   });
 
   in_parallel(workers, [&](int worker) {
-    std::vector<Term> terms;
-    p.for_each_segment(workers, worker, [&](int64_t row, const Walk& across, Range range) {
+    p.for_each_segment(worker, [&](int64_t row, const Walk& across, Range range) {
       const int64_t pitch = p.target_pitch(), step = across.step * pitch;
       const auto sum = [=](const Patch& patch, int64_t index, int pixels, Range channels) SEAOPS_INLINE_LAMBDA {
+        const int count = int(channels.size());
         Floats straight[kBlockPixels] = {}, crossed[kBlockPixels] = {};
+        Floats earlier[kBlockPixels];
+        std::fill_n(earlier, kBlockPixels, bias ? load_interleaved(bias + channels.begin, count) : Floats{});
+        int room = kBlockTerms;
         patch.for_each([&](int64_t entry, auto value_of) SEAOPS_INLINE_LAMBDA {
           const Floats factor = load_interleaved(table + entry), swapped = swap_pairs(factor);
           SEAOPS_UNROLL
           for (int i = 0; i < kBlockPixels; ++i) add_products(straight[i], crossed[i], value_of(i), factor, swapped);
+          if (__builtin_expect(--room, 1)) return;
+          room = kBlockTerms;
+          SEAOPS_UNROLL
+          for (int i = 0; i < kBlockPixels; ++i)
+            earlier[i] += conjugate_product(straight[i], crossed[i]), straight[i] = crossed[i] = Floats{};
         });
-        const int count = int(channels.size());
-        const Floats start = bias ? load_interleaved(bias + channels.begin, count) : Floats{};
         SEAOPS_UNROLL
         for (int i = 0; i < kBlockPixels; ++i)
           if (i < pixels)
-            store_interleaved(target + index + i * step, conjugate_product(straight[i], crossed[i]) + start, count);
+            store_interleaved(target + index + i * step, conjugate_product(straight[i], crossed[i]) + earlier[i],
+                              count);
       };
-      p.for_each_patch(terms, row, across, range, sum);
+      p.for_each_patch(worker, row, across, range, sum);
       if (finish) (*finish)(worker, {(row * p.width.targets + range.begin) * pitch, pitch, range.size(), {0, pitch}});
     });
   });
@@ -61,8 +70,11 @@ double cycles(const ConvShape& shape, Pass pass) {
       lanes.groups_per_vector > 1 && (lanes.sources * lanes.targets > 1 || lanes.groups < kComplexLanes);
   const double tap = step * lanes.sources + (permutes ? 1.5 : 0.4);
   const double stores = backward ? shape.height.stride * shape.width.stride : 1;
-  const double pixel = lanes.vectors * (shape.taps() * tap + 7 * stores) + 6 * stores;
-  return pixels * pixel + 40 * rows * shape.taps() + 14.0 * lanes.table_size(shape.taps());
+  const ConvAxis& across = shape.width;  // on a narrow map, a block meets few of its taps
+  const int64_t span = across.input + (std::min<int64_t>(kBlockPixels, across.output) - 1) * across.stride;
+  const double taps = shape.height.kernel * std::min(across.kernel, ceil_div(span, across.dilation));
+  const double pixel = lanes.vectors * (taps * tap + 7 * stores) + 6 * stores;
+  return pixels * pixel + 40 * rows * taps + 14.0 * lanes.table_size(shape.taps());
 }
 
 void forward(const ConvForward& p, const Finisher& finish, int workers, const Context& context) {
@@ -75,17 +87,16 @@ void input_gradient(const ConvBackward& p, int workers, const Context& context) 
 
 void weight_gradient(const ConvBackward& given, int workers, const Context& context) {
   constexpr int64_t kBlocksTogether = 4;  // with LongSums' own count, this bounds the terms of a sum in float
-  const Problem p(given.shape, false, given.input, given.grad_output, context);
+  const Problem p(given.shape, false, given.input, given.grad_output, workers, context);
   // Each entry of a table of weights becomes two vectors of sums, straight and crossed.
   const int64_t size = 2 * p.lanes.table_size(p.taps), pitch = p.target_pitch();
-  const int64_t blocks = ceil_div<int64_t>(p.tasks(), workers) * (kSegment / kBlockPixels);
+  const int64_t blocks = ceil_div<int64_t>(p.tasks(), workers) * ceil_div(p.width.targets, p.segments * kBlockPixels);
   const PerWorker<Complex> tables(context, workers, size);
   const PerWorker<double> room(context, workers, LongSums::room(size, ceil_div(blocks, kBlocksTogether)));
   in_parallel(workers, [&](int worker) {
     Complex* const table = tables[worker];
     fill_with_zeros(table, size);
     LongSums sums(table, 1, size, size, room[worker]);
-    std::vector<Term> terms;
     int64_t done = 0;
     const auto correlate = [&](const Patch& patch, int64_t index, int pixels, Range channels) SEAOPS_INLINE_LAMBDA {
       if (channels.begin == 0 && done++ % kBlocksTogether == 0 && !sums.continues()) fill_with_zeros(table, size);
@@ -104,8 +115,8 @@ void weight_gradient(const ConvBackward& given, int workers, const Context& cont
         store_interleaved(pair + kComplexLanes, load_interleaved(pair + kComplexLanes) + crossed);
       });
     };
-    p.for_each_segment(workers, worker, [&](int64_t row, const Walk& across, Range range) {
-      p.for_each_patch(terms, row, across, range, correlate);
+    p.for_each_segment(worker, [&](int64_t row, const Walk& across, Range range) {
+      p.for_each_patch(worker, row, across, range, correlate);
     });
     sums.finish();
   });

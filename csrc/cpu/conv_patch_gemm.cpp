@@ -21,6 +21,13 @@ int64_t packed_size(int64_t depth, int64_t columns) {
   return Right::size(std::min(depth, kMaxDepth), std::min(columns, max_columns(depth)));
 }
 
+// The outputs along an axis for which this tap falls on the input.
+Range reached_by(const ConvAxis& axis, int64_t tap) {
+  const int64_t offset = tap * axis.dilation - axis.padding;
+  return {ceil_div(std::max<int64_t>(0, -offset), axis.stride),
+          std::min(axis.output, ceil_div(std::max<int64_t>(0, axis.input - offset), axis.stride))};
+}
+
 // The share of the taps that fall on the input, on maps small enough for that to matter.
 double useful_share(const ConvShape& shape) {
   const auto along = [](const ConvAxis& axis) {
@@ -43,7 +50,11 @@ double cycles(const ConvShape& shape, Pass pass) {
   const double products =
       pass == Pass::kForward ? width * vectors_in(shape.out_channels) : shape.out_channels * vectors_in(width);
   const double pixel = kProductCycles * products + 8.0 * (width + shape.out_channels) / kFloatLanes + 22 * runs;
-  return shape.groups * (shape.output_pixels() * (skips_taps(shape) ? useful_share(shape) : 1) * pixel + 16 * products);
+  const double skipped =
+      pass == Pass::kInputGradient ? shape.input_pixels() - shape.output_pixels() : 0;  // by a stride
+  const double clearing = std::max(0.0, skipped) * (8 + 2 * vectors_in(shape.in_channels));
+  return shape.groups *
+         (shape.output_pixels() * (skips_taps(shape) ? useful_share(shape) : 1) * pixel + 16 * products + clearing);
 }
 
 void forward(const ConvForward& p, const Finisher& finish, int workers, const Context& context) {

@@ -48,13 +48,6 @@ class PartialGradients {
   Complex *result_, *others_;
 };
 
-// The outputs along an axis for which this tap falls on the input.
-inline Range reached_by(const ConvAxis& axis, int64_t tap) {
-  const int64_t offset = tap * axis.dilation - axis.padding;
-  return {ceil_div(std::max<int64_t>(0, -offset), axis.stride),
-          std::min(axis.output, ceil_div(std::max<int64_t>(0, axis.input - offset), axis.stride))};
-}
-
 // At stride 1, the convolution that gives the input's gradient.
 inline ConvShape transposed(const ConvShape& shape) {
   const auto reverse = [](const ConvAxis& a) {

@@ -38,10 +38,18 @@ struct Term {
   int64_t entry;  // the tap's first in a vector's table
 };
 
+// A worker's list, with room for every tap.
+struct Terms {
+  Term *first, *last;
+
+  const Term* begin() const { return first; }
+  const Term* end() const { return last; }
+};
+
 // What a block of targets reads for one vector of channels.
 struct Patch {
   const GroupLanes& lanes;
-  const std::vector<Term>& terms;
+  Terms terms;
   Indices first_sources;
   int64_t first_entry, offset;  // added to each term's entry, and to its pixels
   int count;                    // of source channels
@@ -77,8 +85,12 @@ struct Problem {
   int64_t batch, kernel_width, taps, segments;
   const Complex *source, *target;
   Complex* padding;  // one pixel of zeros
+  Indices first_sources = lanes.first_sources();
+  PerWorker<Term> lists;
+  int workers;
 
-  Problem(const ConvShape& shape, bool backward, const Complex* source, const Complex* target, const Context& context)
+  Problem(const ConvShape& shape, bool backward, const Complex* source, const Complex* target, int workers,
+          const Context& context)
       : lanes(lanes_of(shape, backward)),
         height((backward ? Axis::backward : Axis::forward)(shape.height)),
         width((backward ? Axis::backward : Axis::forward)(shape.width)),
@@ -88,7 +100,9 @@ struct Problem {
         segments(ceil_div(width.walks[0].count, kSegment)),
         source(source),
         target(target),
-        padding(context.scratch<Complex>(source_pitch())) {
+        padding(context.scratch<Complex>(source_pitch())),
+        lists(context, workers, taps),
+        workers(workers) {
     fill_with_zeros(padding, source_pitch());
   }
 
@@ -103,36 +117,38 @@ struct Problem {
 
   // Calls body(row of the batch's targets, walk across, its targets) for a worker's share.
   template <class Body>
-  SEAOPS_INLINE void for_each_segment(int workers, int worker, Body body) const {
+  SEAOPS_INLINE void for_each_segment(int worker, Body body) const {
     const Range own = part_of({0, tasks()}, workers, worker);
     for (int64_t task = own.begin; task < own.end; ++task)
       for (const Walk& across : width.walks)
         body(task / segments, across, part_of({0, across.count}, segments, task % segments, kBlockPixels));
   }
 
-  void list_terms(std::vector<Term>& terms, int64_t image, int64_t top, const Walk& down, const Walk& across,
-                  Range block) const {
-    terms.clear();
+  // Leaves out the taps that meet only padding.
+  Terms list_terms(int worker, int64_t image, int64_t top, const Walk& down, const Walk& across, Range block) const {
+    Terms terms{lists[worker], lists[worker]};
     for (const Walk::Tap& y : down.taps) {
       if (!Range{0, height.sources}.contains(top + y.offset)) continue;
       const Complex* const row = source + (image * height.sources + top + y.offset) * width.sources * source_pitch();
       for (const Walk::Tap& x : across.taps) {
-        Term& term = terms.emplace_back();
+        const int64_t left = block.begin * across.stride + x.offset;
+        if (left >= width.sources || left + (block.size() - 1) * across.stride < 0) continue;
+        Term& term = *terms.last++;
         term.entry = (y.index * kernel_width + x.index) * lanes.sources * kComplexLanes;
         SEAOPS_UNROLL
         for (int i = 0; i < kBlockPixels; ++i) {
-          const int64_t column = (block.begin + i) * across.stride + x.offset;
+          const int64_t column = left + i * across.stride;
           const bool inside = i < block.size() && Range{0, width.sources}.contains(column);
           term.pixels[i] = inside ? row + column * source_pitch() : padding;
         }
       }
     }
+    return terms;
   }
 
   // Calls body(patch, index of its first target, pixels, target channels) for each block of a segment and each vector.
   template <class Body>
-  SEAOPS_INLINE void for_each_patch(std::vector<Term>& terms, int64_t row, const Walk& across, Range range,
-                                    Body body) const {
+  SEAOPS_INLINE void for_each_patch(int worker, int64_t row, const Walk& across, Range range, Body body) const {
     const GroupLanes lanes = this->lanes;
     const int64_t image = row / height.targets, y = row % height.targets, stride = across.stride;
     const Walk& down = height.walks[y % height.walks.size()];
@@ -148,14 +164,14 @@ struct Problem {
     Preloader next_targets(target + first_target + second_block * target_step, kBlockPixels * target_pitch(),
                            lanes.vectors);
 
-    const Indices first_sources = lanes.first_sources();
+    Terms terms{};
     int64_t listed = 0;
     bool can_shift = false;  // terms that meet no padding serve the next such block too
     for (int64_t x = range.begin; x < range.end; x += kBlockPixels) {
       const Range block{x, std::min(x + kBlockPixels, range.end)};
       const bool inside = block.size() == kBlockPixels && x * stride + across.lowest >= 0 &&
                           (block.end - 1) * stride + across.reach < width.sources;
-      if (!(inside && can_shift)) list_terms(terms, image, top, down, across, block), listed = x;
+      if (!(inside && can_shift)) terms = list_terms(worker, image, top, down, across, block), listed = x;
       can_shift = inside;
       const int64_t shift = (x - listed) * stride * source_pitch();
       lanes.for_each_vector([&](int64_t vector, Range sources, Range targets) SEAOPS_INLINE_LAMBDA {

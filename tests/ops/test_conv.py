@@ -89,6 +89,7 @@ SMALL = {
     "depthwise": Case((2, 11, 5, 6), 11, (3, 3), padding=1, groups=11),
     "depthwise_multiplied": Case((1, 3, 6, 5), 6, (3, 3), stride=2, padding=1, groups=3),
     "one_dimensional": Case((2, 3, 1, 37), 5, (1, 5), padding=(0, 2)),
+    "one_column": Case((2, 3, 37, 1), 5, (5, 1), stride=2, padding=(2, 0)),
     "many_channels": Case((1, 67, 2, 3), 70, (1, 1)),
     "many_pixels": Case((3, 2, 11, 9), 3, (3, 3), padding=1),
     "same_padding": Case((1, 2, 5, 6), 3, (3, 5), padding="same", dilation=(2, 1)),
@@ -204,6 +205,7 @@ def test_a_forced_path_is_the_one_that_runs(kernels):
 LONG_SUMS = {
     "one_channel": ("direct", Case((32, 1, 192, 192), 1, (3, 3))),
     "one_column": ("direct", Case((1, 1, 1_000_000, 1), 2, (1, 1))),
+    "two_columns": ("direct", Case((1, 1, 200_000, 2), 2, (1, 1))),
     "narrow_groups": ("direct", Case((4, 8, 192, 192), 8, (2, 2), groups=2)),
     "pointwise": ("patch_gemm", Case((8, 16, 192, 192), 16, (1, 1))),
     "winograd": ("winograd", Case((12, 16, 1, 40_000), 16, (1, 3))),
@@ -225,6 +227,16 @@ def test_long_sums_of_equal_terms_do_not_drift(kernels, name):
     terms = precise(grads).view(case.groups, -1, 1) * precise(values).view(case.groups, 1, -1).conj()
     expected = out[:, 0].numel() * terms.flatten(0, 1)[..., None, None]
     assert_close(weight.grad, expected.expand_as(weight), CONV_TOLERANCE / 2)
+
+
+@cpu_only
+@pytest.mark.parametrize("path", ["patch_gemm", "direct", "planar"])
+def test_a_long_filter_of_equal_taps_does_not_drift(kernels, path):
+    torch.manual_seed(0)
+    value, tap, taps = noise(1), noise(1), 20_000
+    with conv_path(path):
+        out = complex_conv2d(value.expand(1, 8, 1, taps + 3), tap.expand(8, 1, 1, taps), groups=8)
+    assert_close(out, (taps * precise(value) * precise(tap)).expand_as(out), CONV_TOLERANCE)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
