@@ -56,11 +56,6 @@ def run(function: type[Function], *arguments: Any) -> Any:
     return super(torch.autograd.Function, function).apply(*arguments)  # type: ignore[misc]
 
 
-def is_exporting() -> bool:
-    """`torch.compiler.is_exporting`, which in torch 2.11 is also true under `torch.compile`."""
-    return torch.compiler._is_exporting_flag
-
-
 def exportable(schema: str) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
     """Makes `torch.export` record the decorated function as the op `schema`.
 
@@ -71,7 +66,7 @@ def exportable(schema: str) -> Callable[[Callable[..., Tensor]], Callable[..., T
         name = backend.LIBRARY.define(schema)
         backend.LIBRARY.impl(name, function, "CompositeImplicitAutograd")
         op = getattr(torch.ops.seaops, name).default
-        return lambda *arguments: (op if is_exporting() else function)(*arguments)
+        return lambda *arguments: (op if torch.compiler.is_exporting() else function)(*arguments)
 
     return register
 

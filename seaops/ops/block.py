@@ -5,7 +5,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from seaops.ops import conv as conv_ops
-from seaops.ops.autograd import is_exporting, run, runs_on_kernels
+from seaops.ops.autograd import run, runs_on_kernels
 from seaops.ops.backend import channels_last
 from seaops.ops.batch_norm import Norm, Normalise, batch_norm, check_norm, untracked
 from seaops.ops.checks import COMPLEX_DTYPES, check_tensor
@@ -17,7 +17,7 @@ _OP = "ComplexConvBNReLU2d"
 
 def _can_fuse(training: bool, *inputs: Tensor | None) -> bool:
     """The fused op of eval mode has no gradient, and an exported program keeps only those of the separate layers."""
-    if is_exporting():
+    if torch.compiler.is_exporting():
         return not (training or torch.is_grad_enabled())
     return training or not (torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs))
 

@@ -65,7 +65,7 @@ def _ship(rng: Generator, t: np.ndarray, vessel: Vessel) -> np.ndarray:
     envelope = 1 + rng.uniform(*vessel.modulation) * (0.8 * np.sin(blades) + 0.2 * np.sin(shaft))
     cavitation = envelope * _shaped_noise(rng, len(t), rng.uniform(*vessel.cavitation_hz), rng.uniform(1, 1.5))
     engine = _lines(rng, _turns(rng, t, rng.uniform(*vessel.firing_hz)), 10)
-    generator = _lines(rng, _turns(rng, t, rng.choice([50, 60])), 3)
+    generator = _lines(rng, _turns(rng, t, float(rng.choice([50, 60]))), 3)
     lines = engine + rng.uniform(0, 0.4) * generator + rng.uniform(0.1, 0.4) * _lines(rng, blades, 3)
     direct = cavitation + lines * 10 ** (rng.uniform(*vessel.lines_db) / 20)
     # The surface reflection arrives inverted and a little late, and puts notches in the spectrum.

@@ -10,14 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from itertools import chain, islice
-from typing import TypeVar
 
 import torch
 
 from seaops.ops.backend import has_kernels, use_reference
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MOST_WORKERS = 4  # more would wait for the one thread that reads
 KEPT_BYTES = 62 << 20
@@ -26,7 +22,9 @@ KEPT_BYTES = 62 << 20
 _default_count = threading.Lock()
 
 
-def overlapped(work: Callable[[Item], Result], items: Iterable[Item], device: torch.device) -> Iterator[Result]:
+def overlapped[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], device: torch.device
+) -> Iterator[Result]:
     """`map(work, items)`, in order, and never more than a few items ahead."""
     with _default_count:
         threads = torch.get_num_threads()
@@ -69,7 +67,7 @@ def _share_threads(pool: ThreadPoolExecutor, workers: int, threads: int) -> None
             torch.set_num_threads(threads)
 
 
-def _in_callers_modes(work: Callable[[Item], Result], device: torch.device) -> Callable[[Item], Result]:
+def _in_callers_modes[Item, Result](work: Callable[[Item], Result], device: torch.device) -> Callable[[Item], Result]:
     """Autocast and `use_reference` hold only in the thread that entered them."""
     autocast = device.type, torch.get_autocast_dtype(device.type), torch.is_autocast_enabled(device.type)
     ops = nullcontext if has_kernels(device) else use_reference

@@ -2,15 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
 
-Item = TypeVar("Item")
 
-
-def progress(items: Sequence[Item], description: str) -> Iterator[Item]:
+def progress[Item](items: Sequence[Item], description: str) -> Iterator[Item]:
     """Iterates over `items`, with a bar where standard error is a terminal. Under torchrun, one process shows it."""
     console = Console(stderr=True)
     if not console.is_terminal or os.environ.get("RANK", "0") != "0":

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from seaops.training.agreement import agreement, periodicity
@@ -52,7 +53,7 @@ def repeats(entries: Sequence[Entry]) -> Iterator[tuple[int, int]]:
 
 
 def _first_sound(entry: Entry) -> int:
-    return int(np.argmax(np.append(entry.samples[:BLOCK], 1) != 0))
+    return int(np.argmax(np.append(entry.samples[:BLOCK] != 0, True)))
 
 
 def _marks(samples: np.ndarray, first: int, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +73,7 @@ def _marks(samples: np.ndarray, first: int, count: int) -> tuple[np.ndarray, np.
     return keys[counts == 1], first + STEP * places[firsts[counts == 1]]  # one that recurs gives no delay
 
 
-def _halved(series: np.ndarray, taps: np.ndarray) -> np.ndarray:
+def _halved(series: NDArray[np.inexact], taps: NDArray[np.float32]) -> NDArray[np.inexact]:
     """Every other sample of the convolution with an even number of taps, in a third of scipy.signal.upfirdn's time."""
     return np.convolve(series[1::2], taps[::2]) + np.convolve(series[:-1:2], taps[1::2])
 

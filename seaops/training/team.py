@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,8 +12,6 @@ import torch.distributed as dist
 from torch import Tensor
 
 from seaops.errors import InputError, ReportedElsewhere, describe
-
-Value = TypeVar("Value")
 
 PATIENCE = timedelta(hours=6)  # the others wait while one process prepares the data
 
@@ -29,7 +26,7 @@ class Team:
         """This process's rows. The shares are in order of rank, and hold each row once."""
         return np.array_split(rows, self.size)[self.rank]
 
-    def gather(self, value: Value) -> list[Value]:
+    def gather[Value](self, value: Value) -> list[Value]:
         """Every process's value."""
         values = [value] * self.size
         if self.size > 1:
@@ -41,7 +38,7 @@ class Team:
             dist.all_reduce(tensor)
         return tensor
 
-    def each(self, job: Callable[[], Value]) -> Value:
+    def each[Value](self, job: Callable[[], Value]) -> Value:
         """Does `job` here. If it meets bad input in any process, all raise that error, and none is left waiting."""
         if self.size == 1:
             return job()
@@ -54,14 +51,14 @@ class Team:
             raise InputError(problem)
         return results[0]
 
-    def lead(self, job: Callable[[], Value]) -> Value:
+    def lead[Value](self, job: Callable[[], Value]) -> Value:
         """Does `job` in the first process alone, the only one to touch the run folder, and gives all its result."""
         results = self.each(lambda: [job() if self.rank == 0 else None])
         if self.size > 1:
             dist.broadcast_object_list(results)
         return results[0]  # type: ignore[return-value]
 
-    def in_turn(self, job: Callable[[], Value]) -> Value:
+    def in_turn[Value](self, job: Callable[[], Value]) -> Value:
         """Does `job` in one process of each machine, which fills that machine's cache, and then in the others."""
         first = self.each(lambda: [job()] if self.local_rank == 0 else [])
         return self.each(lambda: first[0] if first else job())

@@ -42,7 +42,8 @@ def look(classifier: Classifier, dataset: Dataset, indices: np.ndarray, scores: 
 
     def describe(index: int) -> Frame:
         clip, own = dataset.recordings[dataset.recording[index]].clip, scores[np.searchsorted(indices, index)]
-        return Frame(clip.track.path.name, dataset.times[index, 0], dataset.labels[index], own.argmax(), own.max())
+        start, label = dataset.times[index, 0], int(dataset.labels[index])
+        return Frame(clip.track.path.name, start, label, int(own.argmax()), own.max())
 
     examples, labels = {}, dataset.labels[indices]
     for label in np.unique(labels)[:EXAMPLE_CLASSES].tolist():

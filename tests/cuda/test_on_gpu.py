@@ -110,6 +110,7 @@ def test_every_network_gives_the_logits_of_the_cpu_and_trains(name):
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
+@pytest.mark.skipif(torch.__version__ < "2.13", reason="older torch takes compiling for exporting")
 def test_the_layers_compile_with_inductor():
     torch.manual_seed(0)
     assert_same_step(Network().cuda(), noise(4, 2, 6, 6).cuda(), lambda model: torch.compile(model, fullgraph=True))

@@ -17,8 +17,6 @@ import seaops
 from tests.ops.helpers import assert_close, noise, threads
 from tests.ops.test_argument_errors import RAW_CONV_OPS, RAW_NORM_OPS, raw_arguments
 
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script:DeprecationWarning")
-
 
 class Network(nn.Module):
     def __init__(self):
