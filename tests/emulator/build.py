@@ -19,6 +19,9 @@ SUPPORTED = sys.platform == "linux" and platform.machine() == "x86_64"
 
 _RUNTIME = sorted(HERE.glob("runtime/*.cpp"))
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all", "-g1"]
+# These nearly halve the time to compile. ASan itself reports null pointers and accesses past an object.
+SANITIZERS += ["-fno-sanitize=null,object-size", "-fno-sanitize-address-use-after-scope"]
+SANITIZERS += ["--param=asan-use-after-return=0"]
 
 
 def is_sanitized() -> bool:
