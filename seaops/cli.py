@@ -294,8 +294,14 @@ class _Messages(logging.Handler):
         print(kind + " ".join(record.getMessage().splitlines()), file=sys.stderr)
 
 
+def _skip_last_collection() -> None:
+    """Python ends by searching all of torch for cycles, which takes 0.3 s."""
+    if "triton" not in sys.modules:  # torch's optimisers load it, and it reports all that is not collected as leaks
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
-    atexit.register(gc.freeze)  # or Python ends by searching all of torch for cycles, which takes 0.3 s
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log, handler = logging.getLogger("seaops"), _Messages()

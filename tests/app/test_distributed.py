@@ -66,6 +66,7 @@ def test_one_process_speaks_and_writes(shared):
     folder, done = shared
     assert done.stdout.count("Run folder") == done.stderr.count("Epoch 1/1") == 1
     assert "Warning" not in done.stderr
+    assert "leaked" not in done.stderr
     assert not (folder / "never-written").exists()
 
 
